@@ -1,0 +1,1 @@
+"""Cross-validated elastic-net GLMs with a record that can be audited."""
