@@ -1,0 +1,48 @@
+"""YAML to a validated spec, and back."""
+
+from enetcli.spec.dump import dump_spec, json_schema
+from enetcli.spec.hints import suggest
+from enetcli.spec.load import load_spec
+from enetcli.spec.schema import (
+    REFIT_GATES,
+    TEST_GATES,
+    AutoGrid,
+    Candidate,
+    Condition,
+    Data,
+    Entry,
+    Folds,
+    Gates,
+    Holdout,
+    Interaction,
+    Limit,
+    Model,
+    Offset,
+    ReadOptions,
+    Spec,
+    Tuning,
+)
+
+__all__ = [
+    "REFIT_GATES",
+    "TEST_GATES",
+    "AutoGrid",
+    "Candidate",
+    "Condition",
+    "Data",
+    "Entry",
+    "Folds",
+    "Gates",
+    "Holdout",
+    "Interaction",
+    "Limit",
+    "Model",
+    "Offset",
+    "ReadOptions",
+    "Spec",
+    "Tuning",
+    "dump_spec",
+    "json_schema",
+    "load_spec",
+    "suggest",
+]

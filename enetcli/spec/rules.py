@@ -1,0 +1,235 @@
+"""Rules that span several keys: alternatives, keys that would have no effect, and columns in two roles."""
+
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+
+from enetcli.spec.hints import suggest
+from enetcli.spec.schema import (
+    REFIT_GATES,
+    TEST_GATES,
+    AutoGrid,
+    Condition,
+    Data,
+    Entry,
+    Folds,
+    Holdout,
+    Interaction,
+    Section,
+    Spec,
+    Tuning,
+)
+from enetcli.spec.source import Fault, Key, dotted, shown
+
+Faults = Iterator[Fault]
+
+FAMILY = ("model", "family")
+FAMILY_OF_KEY = {
+    "power": "tweedie",
+    "theta": "negative_binomial",
+    "standardize_target": "gaussian",
+    "target_transform": "gaussian",
+}
+BINOMIAL_METRICS = ("auc", "misclassification")
+CUT_ENCODINGS = ("bins", "steps", "spline")
+ENCODINGS_OF_KEY = {
+    "min_weight": ("onehot", "bins"),
+    "reference": ("onehot", "bins"),
+    "monotone": ("linear", "steps"),
+    "breaks": CUT_ENCODINGS,
+    "bands": CUT_ENCODINGS,
+}
+ORDER_COMPARISONS = ("above", "at_least", "below", "at_most")
+COMPARISONS = ("equals", "in_", "not_in", *ORDER_COMPARISONS, "missing")
+
+
+def find_faults(spec: Spec) -> Faults:
+    yield from _data(spec.data)
+    if spec.test is not None:
+        yield from _test(spec.test, spec.data)
+    yield from _folds(spec.folds)
+    for index, item in enumerate(spec.recipe):
+        if isinstance(item, Entry):
+            yield from _entry(item, ("recipe", index))
+    yield from _predictors(spec)
+    yield from _interactions(spec)
+    yield from _family(spec)
+    yield from _tuning(spec.tuning)
+    yield from _gates(spec)
+
+
+def idle_keys(section: Holdout | Folds) -> dict[str, str]:
+    """The keys that mean nothing to this way of splitting rows, each with the reason."""
+    if isinstance(section, Holdout):
+        return {} if section.fraction else {"seed": "only a fraction is drawn at random"}
+    random = ("seed", "stratify", "repeats")
+    if section.k is None:
+        return dict.fromkeys((*random, "time"), "the folds are given, not generated")
+    if section.time is not None:
+        return dict.fromkeys(random, "blocks in time are not drawn at random")
+    return {"forward": "random folds have no order; folds.time makes forward blocks"}
+
+
+def _given(section: Section, *names: str) -> list[str]:
+    """Those of the keys that were written and ask for something."""
+    values = {name: getattr(section, name) for name in names if name in section.model_fields_set}
+    return [name for name, value in values.items() if value is not None and value is not False and value != ()]
+
+
+def _one_of(section: Section, at: Key, *names: str) -> Faults:
+    given = _given(section, *names)
+    if not given:
+        yield Fault(at, f"needs one of {', '.join(names)}; add one.", tuple((*at, name) for name in names))
+    for name in given[1:]:
+        yield Fault((*at, name), f"is given beside {given[0]}; keep only one of {', '.join(names)}.")
+
+
+def _split(section: Holdout | Folds, at: Key, *ways: str) -> Faults:
+    yield from _one_of(section, at, *ways)
+    idle = idle_keys(section)
+    deciders = tuple((*at, name) for name in (*ways, "time"))
+    for name in _given(section, *idle):
+        yield Fault((*at, name), f"would have no effect: {idle[name]}. Remove it.", deciders)
+
+
+def _conditions(conditions: tuple[Condition, ...], at: Key) -> Faults:
+    for index, condition in enumerate(conditions):
+        if all(getattr(condition, name) is None for name in COMPARISONS):
+            names = ", ".join(name.rstrip("_") for name in COMPARISONS)
+            yield Fault((*at, index), f"names a column but no comparison; add one of {names}.")
+
+
+def _data(data: Data) -> Faults:
+    yield from _conditions(data.filter, ("data", "filter"))
+    roles = {"exposure": data.exposure, "weight": data.weight, "offset": data.offset.column if data.offset else None}
+    for role, column in roles.items():
+        if column == data.target:
+            yield Fault(("data", role), f"is {shown(data.target)}, which is the target; name another column.")
+    if data.read.decimal is not None and data.read.decimal == data.read.thousands:
+        yield Fault(("data", "read", "thousands"), "is the same character as decimal; change one of them.")
+
+
+def _test(test: Holdout, data: Data) -> Faults:
+    yield from _split(test, ("test",), "where", "path", "fraction")
+    yield from _conditions(test.where, ("test", "where"))
+    if test.shared_groups and data.group is None:
+        text = "would have no effect without data.group; name the group, or remove it."
+        yield Fault(("test", "shared_groups"), text, (("data", "group"),))
+    if test.path == data.path:
+        yield Fault(("test", "path"), "is the same file as data.path; reserve its rows with where or fraction.")
+
+
+def _folds(folds: Folds) -> Faults:
+    yield from _split(folds, ("folds",), "column", "vector", "path", "k")
+    needed = 3 if folds.forward else 2
+    if folds.vector is not None and (count := len(set(folds.vector))) < needed:
+        text = f"needs {needed} or more different labels, and has {count}; give one label a row, as in [1, 2, 3, 1]."
+        yield Fault(("folds", "vector"), text)
+
+
+def _entry(entry: Entry, at: Key) -> Faults:
+    for name in _given(entry, *ENCODINGS_OF_KEY):
+        suited = ENCODINGS_OF_KEY[name]
+        # Without encode, the data decides between linear and onehot.
+        if entry.encode not in suited and (entry.encode is not None or suited == CUT_ENCODINGS):
+            setting = f"with encode: {entry.encode}" if entry.encode else "without encode"
+            text = f"would have no effect {setting}; set encode to {' or '.join(suited)}, or remove it."
+            yield Fault((*at, name), text, ((*at, "encode"),))
+    if entry.encode in CUT_ENCODINGS:
+        yield from _one_of(entry, at, "breaks", "bands")
+    if entry.flag_missing and entry.impute is None and entry.encode not in (None, "onehot"):
+        text = "needs impute, since a missing number must also be filled; add impute: median, or another fill."
+        yield Fault((*at, "flag_missing"), text, ((*at, "impute"),))
+    if entry.monotone and entry.coefficient_bounds and entry.coefficient_bounds[entry.monotone == "increasing"] == 0:
+        text = f"leaves only 0 for a term that is {entry.monotone}; widen the bounds, or change monotone."
+        yield Fault((*at, "coefficient_bounds"), text)
+
+
+def _barred_columns(spec: Spec) -> dict[str, str]:
+    """The columns that cannot be predictors, each with the reason. One that orders rows in time can be a trend."""
+    barred = {}
+    for condition in spec.test.where if spec.test else ():
+        if not _given(condition, *ORDER_COMPARISONS):
+            barred[condition.column] = "which flags the test rows (a time column is allowed, if cut with at_least)"
+    if spec.folds.column is not None and not spec.folds.forward:
+        barred[spec.folds.column] = "which holds the fold labels"
+    return barred | {spec.data.target: "which is the target"}
+
+
+def _predictors(spec: Spec) -> Faults:
+    barred = _barred_columns(spec)
+    first: dict[str, Key] = {}
+    for index, item in enumerate(spec.recipe):
+        at = ("recipe", index, "columns" if isinstance(item, Entry) else "interact")
+        for column in item.columns if isinstance(item, Entry) else item.interact:
+            if column in barred:
+                text = f"names {shown(column)}, {barred[column]}; remove it from the recipe."
+                yield Fault(at, text, (("folds", "forward"),))
+            elif isinstance(item, Entry) and first.setdefault(column, at) != at:
+                yield Fault(at, f"names {shown(column)}, as {dotted(first[column])} does; give a column one entry.")
+
+
+def _interactions(spec: Spec) -> Faults:
+    if not spec.interactions:
+        return
+    named = {column: column.casefold() for entry in spec.entries for column in entry.columns}
+    patterns = set(named.values())
+    entries = tuple(("recipe", i, "columns") for i, item in enumerate(spec.recipe) if isinstance(item, Entry))
+    first: dict[frozenset[str], int] = {}
+    for index, item in enumerate(spec.recipe):
+        if not isinstance(item, Interaction):
+            continue
+        at = ("recipe", index, "interact")
+        if (earlier := first.setdefault(frozenset(item.interact), index)) != index:
+            yield Fault(at, f"repeats recipe[{earlier}]; remove one of them.")
+        for column in item.interact:
+            if column.casefold() not in patterns and not any(fnmatchcase(column.casefold(), p) for p in patterns):
+                text = f"names {shown(column)}, which has no entry; add one to say how it is encoded."
+                yield Fault(at, text + suggest(column, named), entries)
+
+
+def _family(spec: Spec) -> Faults:
+    model = spec.model
+    needs: dict[Key, str] = {("model", name): FAMILY_OF_KEY[name] for name in _given(model, *FAMILY_OF_KEY)}
+    if spec.data.positive is not None:
+        needs["data", "positive"] = "binomial"
+    needs |= {("gates", "test", name): "binomial" for name in BINOMIAL_METRICS if name in spec.gates.test}
+    for key, family in needs.items():
+        if family != model.family:
+            yield Fault(key, f"is for the {family} family, but model.family is {model.family}; remove it.", (FAMILY,))
+    if spec.tuning.loss in BINOMIAL_METRICS and model.family != "binomial":
+        text = f"is {spec.tuning.loss}, which needs the binomial family; for {model.family}, use deviance or gini."
+        yield Fault(("tuning", "loss"), text, (FAMILY,))
+    for name, example in (("power", 1.5), ("theta", 2)):
+        if model.family == FAMILY_OF_KEY[name] and getattr(model, name) is None:
+            yield Fault(("model", name), f"is missing; {model.family} needs it, as in {name}: {example}.")
+
+
+def _tuning(tuning: Tuning) -> Faults:
+    if tuning.candidates is None:
+        return
+    for name in _given(tuning, "alpha", "lambda_"):
+        yield Fault(("tuning", name.rstrip("_")), "is given beside candidates, which replaces it; keep one of them.")
+    seen: dict[float, set[float] | None] = {}  # None for an automatic grid, which takes no further lambdas
+    for index, candidate in enumerate(tuning.candidates):
+        lambdas = None if isinstance(candidate.lambda_, AutoGrid) else set(candidate.lambda_)
+        earlier = seen.setdefault(candidate.alpha, lambdas)
+        if earlier is not None and lambdas is not None and (earlier is lambdas or earlier.isdisjoint(lambdas)):
+            earlier |= lambdas
+        elif any(other.alpha == candidate.alpha for other in tuning.candidates[:index]):
+            text = f"repeats alpha {candidate.alpha:g} with lambdas that overlap; give that alpha one list or one grid."
+            yield Fault(("tuning", "candidates", index), text)
+
+
+def _gates(spec: Spec) -> Faults:
+    for stage, limits, names in (("refit", spec.gates.refit, REFIT_GATES), ("test", spec.gates.test, TEST_GATES)):
+        for name, limit in limits.items():
+            at = ("gates", stage, name)
+            if name not in names:
+                yield Fault(at, f"is not a {stage} figure; use one of {', '.join(names)}.{suggest(name, names)}")
+            if limit.at_least is None and limit.at_most is None:
+                yield Fault(at, "sets no limit; add at_least, at_most or both.")
+            elif limit.at_least is not None and limit.at_most is not None and limit.at_least > limit.at_most:
+                yield Fault(at, f"can never pass, since {limit.at_least:g} is above {limit.at_most:g}; swap them.")
+    if spec.gates.test and spec.test is None:
+        text = "would have no effect, since no rows are reserved; add a test section, or remove it."
+        yield Fault(("gates", "test"), text, (("test",),))

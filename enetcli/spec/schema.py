@@ -1,0 +1,292 @@
+"""What a spec declares, as frozen models. Rules that span several keys are in rules.py."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PrivateAttr,
+    Tag,
+    model_validator,
+)
+
+from enetcli.spec import values as v
+from enetcli.spec.source import Source
+
+DEFAULT_FOLDS = 10
+DEFAULT_ALPHAS = (0.1, 0.5, 1.0)
+MAX_GRID_COUNT = 10_000
+MAX_BANDS = 10_000
+MAX_REPEATS = 1_000
+MAX_COUNT = 2**31 - 1  # of folds or skipped lines
+
+REFIT_GATES = ("prediction_change", "max_psi", "max_coefficient_move", "new_levels", "vanished_levels")
+TEST_GATES = (
+    "deviance",
+    "mse",
+    "rmse",
+    "mae",
+    "gini",
+    "auc",
+    "misclassification",
+    "actual_to_expected",
+    "null_deviance",
+    "deviance_explained",
+    "rows",
+)
+
+# pydantic puts the branch of a union into an error's location. No key that a user can write looks like these.
+ENTRY, INTERACTION, LISTED, AUTOMATIC = BRANCHES = ("\0entry", "\0interaction", "\0listed", "\0automatic")
+
+
+class Section(BaseModel):
+    # Deferred, the validators are built once for the whole Spec instead of once more for each part.
+    model_config = ConfigDict(
+        frozen=True,
+        extra="forbid",
+        validate_by_name=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        defer_build=True,
+    )
+
+
+class Condition(Section):
+    """Holds for a row when all its comparisons do. Values are text, and are read as the column's type."""
+
+    column: v.Name
+    equals: v.Text | None = None
+    in_: v.Texts | None = Field(default=None, alias="in")
+    not_in: v.Texts | None = None
+    above: v.Threshold | None = None
+    at_least: v.Threshold | None = None
+    below: v.Threshold | None = None
+    at_most: v.Threshold | None = None
+    missing: bool | None = None
+
+
+Conditions = Annotated[tuple[Condition, ...], v.OneOrMany()]
+
+
+class Offset(Section):
+    """A column added to the linear predictor with a coefficient of 1."""
+
+    column: v.Name
+    transform: Literal["log"] | None = None
+
+
+class ReadOptions(Section):
+    """How to read the data file, where the file leaves it open."""
+
+    delimiter: v.Character | None = None
+    decimal: v.Character | None = None
+    thousands: Annotated[str, v.must(lambda text: len(text) <= 1, "be one character in quotes")] | None = None
+    encoding: v.Encoding | None = None
+    skip: Annotated[int, Field(ge=0, le=MAX_COUNT)] | None = None
+    sheet: v.Name | None = None
+    date_format: v.Name | None = None
+    types: dict[str, Literal["number", "text", "boolean", "date"]] = Field(default_factory=dict)
+
+
+def _offset(value: object) -> object:
+    return {"column": value} if isinstance(value, str) else value
+
+
+class Data(Section):
+    """The data file, and the roles of its columns."""
+
+    path: v.File
+    target: v.Name
+    id: v.Names = ()
+    exposure: v.Name | None = None
+    weight: v.Name | None = None
+    offset: Annotated[Offset, BeforeValidator(_offset, json_schema_input_type=Offset | str)] | None = None
+    group: v.Name | None = None
+    positive: v.Name | None = None
+    cap: v.Positive | None = None
+    filter: Conditions = ()
+    ignore: v.Names = ()
+    read: ReadOptions = Field(default_factory=ReadOptions)
+
+
+class Holdout(Section):
+    """The rows reserved for the final assessment: one of where, path and fraction."""
+
+    where: Conditions = ()
+    path: v.File | None = None
+    fraction: v.Share | None = None
+    seed: v.Seed = 0
+    shared_groups: bool = False
+    ledger: v.File | None = None
+
+
+class Folds(Section):
+    """Folds that are given (column, vector or path) or generated (k)."""
+
+    column: v.Name | None = None
+    vector: Annotated[tuple[v.Name, ...], v.OneOrMany()] | None = None
+    path: v.File | None = None
+    k: Annotated[int, Field(ge=2, le=MAX_COUNT)] | None = None
+    seed: v.Seed = 0
+    stratify: bool = False
+    repeats: Annotated[int, Field(ge=1, le=MAX_REPEATS)] = 1
+    time: v.Name | None = None
+    forward: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _generate_by_default(cls, raw: Any) -> Any:
+        if isinstance(raw, dict) and all(raw.get(key) is None for key in ("column", "vector", "path", "k")):
+            return {**raw, "k": DEFAULT_FOLDS}
+        return raw
+
+
+Breaks = Annotated[
+    Annotated[v.Cuts, Tag(LISTED)] | Annotated[Literal["all"], Tag(AUTOMATIC)],
+    Discriminator(lambda value: AUTOMATIC if value == "all" else LISTED),
+]
+
+
+class Entry(Section):
+    """How some columns become terms. Without `encode`, each column's type decides."""
+
+    columns: Annotated[tuple[v.Name, ...], v.NOT_EMPTY, v.DISTINCT, v.OneOrMany()]
+    impute: v.Fill | None = None
+    flag_missing: bool = False
+    clip: v.Interval | None = None
+    transform: Literal["log", "log1p", "sqrt"] | None = None
+    encode: Literal["linear", "onehot", "bins", "steps", "spline"] | None = None
+    min_weight: v.NonNegative | None = None
+    reference: v.Name | None = None
+    breaks: Breaks | None = None
+    bands: Annotated[int, Field(ge=2, le=MAX_BANDS)] | None = None
+    monotone: Literal["increasing", "decreasing"] | None = None
+    coefficient_bounds: v.Bounds | None = None
+    penalty_factor: v.NonNegative = 1.0
+    standardize: bool | None = None
+
+
+class Interaction(Section):
+    """Every product of two columns' encodings."""
+
+    interact: Annotated[tuple[v.Name, v.Name], v.must_be("a list of two columns"), v.DISTINCT]
+    coefficient_bounds: v.Bounds | None = None
+    penalty_factor: v.NonNegative = 1.0
+    standardize: bool | None = None
+
+
+def _recipe_branch(item: object) -> str:
+    interacts = isinstance(item, Interaction) or (isinstance(item, dict) and "interact" in item)
+    return INTERACTION if interacts else ENTRY
+
+
+RecipeItem = Annotated[
+    Annotated[Entry, Tag(ENTRY)] | Annotated[Interaction, Tag(INTERACTION)], Discriminator(_recipe_branch)
+]
+
+
+class Model(Section):
+    """The family and the form of the objective."""
+
+    family: Literal["gaussian", "binomial", "poisson", "gamma", "tweedie", "negative_binomial"]
+    power: v.Power | None = None
+    theta: v.Positive | None = None
+    standardize: bool = True
+    intercept: bool = True
+    standardize_target: bool = False
+    target_transform: Literal["log", "log1p"] | None = None
+    tolerance: v.Share = 1e-6
+
+
+class AutoGrid(Section):
+    """Log-spaced lambdas whose range comes from the data."""
+
+    count: Annotated[int, Field(ge=1, le=MAX_GRID_COUNT)] = 100
+    min_ratio: v.Share | None = None
+
+
+Grid = Annotated[
+    Annotated[AutoGrid, Tag(AUTOMATIC)] | Annotated[v.Lambdas, Tag(LISTED)],
+    Discriminator(lambda value: AUTOMATIC if isinstance(value, dict | AutoGrid) else LISTED),
+]
+
+
+class Candidate(Section):
+    """One alpha, with lambdas of its own."""
+
+    alpha: v.Alpha
+    lambda_: Grid = Field(alias="lambda")
+
+
+class Tuning(Section):
+    """The candidates, and how one is selected. Either alpha and lambda are set, or candidates is."""
+
+    alpha: v.Alphas | None = None
+    lambda_: Grid | None = Field(default=None, alias="lambda")
+    candidates: Annotated[tuple[Candidate, ...], v.NOT_EMPTY, v.OneOrMany()] | None = None
+    loss: Literal["deviance", "mse", "mae", "misclassification", "auc", "gini"] = "deviance"
+    select: Literal["best", "1se"] = "best"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _cross_by_default(cls, raw: Any) -> Any:
+        if not isinstance(raw, dict) or raw.get("candidates") is not None:
+            return raw
+        defaults = {"alpha": DEFAULT_ALPHAS} if "lambda_" in raw else {"alpha": DEFAULT_ALPHAS, "lambda": {}}
+        return raw | {key: value for key, value in defaults.items() if raw.get(key) is None}
+
+    @property
+    def grid(self) -> tuple[tuple[float, AutoGrid | tuple[float, ...]], ...]:
+        """Each distinct alpha with its lambdas, both in the order supplied."""
+        if self.candidates is None:
+            assert self.alpha is not None and self.lambda_ is not None
+            return tuple((alpha, self.lambda_) for alpha in self.alpha)
+        grids: dict[float, AutoGrid | tuple[float, ...]] = {}
+        for candidate in self.candidates:
+            earlier, lambdas = grids.get(candidate.alpha, ()), candidate.lambda_
+            listed = isinstance(earlier, tuple) and isinstance(lambdas, tuple)
+            grids[candidate.alpha] = (*earlier, *lambdas) if listed else lambdas  # type: ignore[assignment]
+        return tuple(grids.items())
+
+
+class Limit(Section):
+    """The range, ends included, in which a figure passes."""
+
+    at_least: float | None = None
+    at_most: float | None = None
+
+
+class Gates(Section):
+    """Limits on drift figures and test metrics. A miss is recorded, and the command exits 1."""
+
+    refit: dict[str, Limit] = Field(default_factory=dict, json_schema_extra={"propertyNames": {"enum": [*REFIT_GATES]}})
+    test: dict[str, Limit] = Field(default_factory=dict, json_schema_extra={"propertyNames": {"enum": [*TEST_GATES]}})
+
+
+class Spec(Section):
+    """A cross-validated elastic-net job."""
+
+    data: Data
+    test: Holdout | None = None
+    folds: Folds = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    recipe: Annotated[tuple[RecipeItem, ...], v.NOT_EMPTY, v.OneOrMany()]
+    model: Model
+    tuning: Tuning = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    gates: Gates = Field(default={}, validate_default=True)  # type: ignore[assignment]
+
+    _source: Source = PrivateAttr(default_factory=Source)
+
+    @property
+    def entries(self) -> tuple[Entry, ...]:
+        return tuple(item for item in self.recipe if isinstance(item, Entry))
+
+    @property
+    def interactions(self) -> tuple[Interaction, ...]:
+        return tuple(item for item in self.recipe if isinstance(item, Interaction))
+
+    def where(self, *key: str | int) -> str:
+        """The place of a key, or of the nearest one around it that was written, as in motor.yaml:14."""
+        return self._source.where(key)

@@ -1,0 +1,132 @@
+"""The kinds of value that a spec holds. Scalars arrive as the text written, and get their type here.
+
+A validator's ValueError ends the sentence "KEY is VALUE; ...".
+"""
+
+import math
+import os
+import re
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WithJsonSchema,
+    WrapValidator,
+)
+
+MAX_SEED = 2**63 - 1
+DECIMAL_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+
+
+class OneOrMany(BeforeValidator):
+    """Lets a single value stand for a list of one."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda value: value if isinstance(value, list | tuple) else (value,))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> dict[str, Any]:
+        many = handler(schema)
+        return {"anyOf": [many["items"], many]}
+
+
+def must(holds: Callable[[Any], object], demand: str) -> AfterValidator:
+    """A check whose failure reads "it must <demand>"."""
+
+    def check(value: Any) -> Any:
+        if not holds(value):
+            raise ValueError(f"it must {demand}")
+        return value
+
+    return AfterValidator(check)
+
+
+def must_be(demand: str) -> WrapValidator:
+    """One message for every way in which the type before it can fail."""
+
+    def check(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return handler(value)
+        except ValueError:
+            raise ValueError(f"it must be {demand}") from None
+
+    return WrapValidator(check)
+
+
+def _distinct(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    seen = set()
+    for value in values:
+        if value in seen:
+            raise ValueError(f"it must not repeat a value, and {value!r} comes twice")
+        seen.add(value)
+    return values
+
+
+def _file(value: object, info: ValidationInfo) -> Path:
+    """An absolute path. The last part stays as written, even if it is a link, because its ending tells the format."""
+    if not isinstance(value, str | Path) or not value or "\0" in str(value):
+        raise ValueError("it must be the path of a file")
+    if "://" in str(value):
+        raise ValueError("it must be a local path, so download the file first")
+    if info.context is None:
+        return Path(value).absolute()
+    path = info.context["folder"] / os.path.expanduser(value)
+    return Path(os.path.normpath(os.path.join(os.path.realpath(path.parent), path.name)))
+
+
+def _is_ordered(text: str) -> bool:
+    if DECIMAL_NUMBER.fullmatch(text):
+        return math.isfinite(float(text))
+    try:
+        datetime.fromisoformat(text)
+    except ValueError:
+        return False
+    return True
+
+
+def _is_encoding(name: str) -> bool:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        return False
+    return True
+
+
+NOT_EMPTY = must(len, "hold at least one value")
+DISTINCT = AfterValidator(_distinct)
+# An editor types an unquoted 7 or NO before it checks the schema, so text has to admit those types there.
+ANY_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+
+Text = Annotated[str, ANY_SCALAR]
+Name = Annotated[str, Field(min_length=1), ANY_SCALAR]
+Names = Annotated[tuple[Name, ...], DISTINCT, OneOrMany()]
+Texts = Annotated[tuple[Text, ...], NOT_EMPTY, OneOrMany()]
+Threshold = Annotated[Text, must(_is_ordered, "be a number, or a date such as 2025-01-31 or 2025-01-31T12:00:00")]
+Character = Annotated[str, must(lambda text: len(text) == 1, 'be one character in quotes, such as ";" or "\\t"')]
+Encoding = Annotated[str, must(_is_encoding, "name a text encoding, such as utf-8, cp1252 or utf-16")]
+File = Annotated[Path, BeforeValidator(_file)]
+
+Positive = Annotated[float, Field(gt=0), must_be("a number above 0")]
+NonNegative = Annotated[float, Field(ge=0), must_be("a number, 0 or more")]
+Share = Annotated[float, Field(gt=0, lt=1), must_be("above 0 and below 1")]
+Alpha = Annotated[float, Field(ge=0, le=1), must_be("between 0 and 1")]
+Power = Annotated[float, Field(gt=1, lt=2), must_be("above 1 and below 2")]
+Seed = Annotated[int, Field(ge=0, le=MAX_SEED), must_be(f"a whole number from 0 to {MAX_SEED}")]
+Fill = Annotated[Literal["mean", "median"] | float, must_be("mean, median or a number")]
+
+Interval = Annotated[
+    tuple[float | None, float | None],
+    must_be("[low, high], two finite numbers, with null for an open side"),
+    must(lambda ends: None in ends or ends[0] <= ends[1], "give the low end first"),
+]
+Bounds = Annotated[Interval, must(lambda ends: (ends[0] or 0) <= 0 <= (ends[1] or 0), "contain 0")]
+Alphas = Annotated[tuple[Alpha, ...], NOT_EMPTY, DISTINCT, OneOrMany()]
+Lambdas = Annotated[tuple[NonNegative, ...], NOT_EMPTY, DISTINCT, OneOrMany()]
+Cuts = Annotated[tuple[float, ...], NOT_EMPTY, DISTINCT, AfterValidator(lambda cuts: tuple(sorted(cuts))), OneOrMany()]
