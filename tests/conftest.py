@@ -1,0 +1,51 @@
+"""What many test files share: the sample portfolio, spec files, the real command and one finished run."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+import enetcli
+
+ROOT = Path(__file__).parent.parent
+CONFIGS = ROOT / "configs"
+MOTOR = ROOT / "sample_data" / "motor.csv"
+
+
+def write_job(folder, spec, frame):
+    """Write `frame` and a spec that reads it into `folder`, and return the spec's path.
+
+    The data goes to data.parquet, unless the spec's `data.path` names another Parquet or CSV file.
+    """
+    folder.mkdir(parents=True, exist_ok=True)
+    spec = {**spec, "data": {"path": "data.parquet", **spec["data"]}}
+    data = folder / spec["data"]["path"]
+    (frame.to_csv if data.suffix == ".csv" else frame.to_parquet)(data, index=False)
+    path = folder / "spec.yaml"
+    path.write_text(yaml.safe_dump(spec, sort_keys=False))
+    return path
+
+
+def run_command(*words, **options):
+    """Run the installed `enetcli` in its own process. The options are those of `subprocess.run`."""
+    command = Path(sys.executable).with_name("enetcli")
+    return subprocess.run([command, *map(str, words)], capture_output=True, text=True, check=False, **options)
+
+
+@pytest.fixture
+def motor():
+    """The sample portfolio."""
+    return pd.read_csv(MOTOR)
+
+
+@pytest.fixture(scope="session")
+def sample_run(tmp_path_factory):
+    """configs/frequency.yaml after cv, refit and evaluate-test. Copy it before changing it."""
+    run = tmp_path_factory.mktemp("sample") / "frequency"
+    enetcli.cv(CONFIGS / "frequency.yaml", out=run)
+    enetcli.refit(run)
+    enetcli.evaluate_test(run)
+    return run

@@ -1,0 +1,373 @@
+"""A second implementation of the recipe and the objective, in plain pandas and NumPy, to judge enetcli by.
+
+It builds the model matrix that enetcli avoids, and imports nothing from it. A spec is the dict that its YAML holds.
+"""
+
+from fnmatch import fnmatchcase
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+from scipy import optimize, sparse, special
+from scipy.interpolate import BSpline
+
+INTERCEPT = ("(intercept)", None)
+MISSING, OTHER = "(missing)", "(other)"
+TRANSFORMS = {None: lambda x: x, "log": np.log, "log1p": np.log1p, "sqrt": np.sqrt}
+# Running sums of weights that differ by less than this share of the total count as equal.
+WEIGHT_ROUNDING = 1e-12
+# A coefficient within this relative distance of a bound is on it: unstandardising rounds.
+BOUND_ROUNDING = 1e-12
+
+
+def listed(value):
+    return [] if value is None else value if isinstance(value, list) else [value]
+
+
+def text(value):
+    """A level's name: 7.0 is "7"."""
+    return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")
+
+
+def response(spec, frame):
+    """The fitted target y, the row weights w and the offset. Where w is 0, so is y."""
+    data, ones = spec["data"], np.ones(len(frame))
+    target = frame[data["target"]]
+    total = (target.map(text) == text(data["positive"]) if "positive" in data else target).to_numpy(float)
+    exposure, weight = (frame[data[key]].to_numpy(float) if key in data else ones for key in ("exposure", "weight"))
+    y = np.divide(np.minimum(total, data.get("cap", np.inf)), exposure, out=0 * ones, where=exposure > 0)
+    offset = 0 * ones
+    if given := data.get("offset"):
+        given = {"column": given} if isinstance(given, str) else given
+        offset = TRANSFORMS[given.get("transform")](frame[given["column"]].to_numpy(float))
+    return TRANSFORMS[spec["model"].get("target_transform")](y), exposure * weight, offset
+
+
+def quantiles(x, w, shares, side="left"):
+    """The inverted weighted CDF. `side="right"` takes the next value where a share is met exactly."""
+    order = np.argsort(x)
+    nudge = WEIGHT_ROUNDING if side == "right" else -WEIGHT_ROUNDING
+    return x[order][np.searchsorted(np.cumsum(w[order]) / w.sum(), np.asarray(shares) + nudge)]
+
+
+class Term:
+    """One column's encoding, learned from training rows with positive weights `w`."""
+
+    def __init__(self, name, entry, frame, w):
+        self.name, self.entry = name, entry
+        column = frame[name]
+        self.encode = entry.get("encode", "linear" if pd.api.types.is_numeric_dtype(column) else "onehot")
+        self.fill = entry.get("impute")
+        if self.fill in ("mean", "median"):
+            x, known = column.dropna().to_numpy(float), w[column.notna()]
+            if not len(x):
+                self.fill = 1.0  # Any number will do: the column is constant.
+            elif self.fill == "mean":
+                self.fill = np.average(x, weights=known)
+            else:
+                self.fill = (quantiles(x, known, 0.5) + quantiles(x, known, 0.5, "right")) / 2
+        if self.encode in ("bins", "steps", "spline"):
+            x = self.numbers(column)
+            self.low, self.high = x.min(), x.max()
+            if isinstance(entry.get("breaks"), list):
+                self.breaks = np.array(entry["breaks"], float)
+            else:
+                found = quantiles(x, w, np.arange(1, entry["bands"]) / entry["bands"]) if "bands" in entry else x
+                self.breaks = np.unique(found[found > self.low])
+        if self.encode in ("bins", "onehot"):
+            self.levels = self.learn_levels(column, w)
+        elif self.encode == "steps":
+            self.levels = [f">= {text(edge)}" for edge in self.breaks]
+        elif self.encode == "spline":
+            self.breaks = self.breaks[(self.breaks > self.low) & (self.breaks < self.high)]
+            self.levels = [f"B{j + 1}" for j in range(len(self.breaks) + 4)]
+        else:
+            self.levels = [None]
+
+    def numbers(self, column):
+        """The column after `impute` and `clip`, in its own units."""
+        x = column.to_numpy(float, na_value=np.nan)
+        if self.fill is not None:
+            x = np.where(np.isnan(x), self.fill, x)
+        return np.clip(x, *self.entry["clip"]) if "clip" in self.entry else x
+
+    def categories(self, column):
+        """Each row's level, as a categorical whose levels are in order of value or code point."""
+        if self.encode == "bins":
+            edges = ["-inf", *map(text, self.breaks), "inf"]
+            names = [f"{'(' if low == '-inf' else '['}{low}, {high})" for low, high in pairwise(edges)]
+            return pd.Categorical.from_codes(np.searchsorted(self.breaks, self.numbers(column), side="right"), names)
+        if not pd.api.types.is_numeric_dtype(column):
+            return pd.Categorical(column.astype(object).fillna(MISSING))
+        codes, values = pd.factorize(self.numbers(column), sort=True)
+        return pd.Categorical.from_codes(np.where(codes < 0, len(values), codes), [*map(text, values), MISSING])
+
+    def learn_levels(self, column, w):
+        weights = pd.Series(w).groupby(self.categories(column), observed=True).sum()
+        thin = weights < self.entry.get("min_weight", 0)
+        kept = weights[~thin].to_dict() | ({OTHER: weights[thin].sum()} if thin.any() else {})
+        self.known = set(kept)
+        if "reference" in self.entry:
+            del kept[text(self.entry["reference"])]
+        elif self.entry.get("penalty_factor") == 0:
+            del kept[max(kept, key=kept.get)]
+        elif len(kept) == 2:
+            del kept[next(iter(kept)) if pd.api.types.is_numeric_dtype(column) else min(kept)]
+        return list(kept)
+
+    def block(self, frame):
+        """Rows x levels, without the missing flag. Indicators are sparse."""
+        if self.encode in ("bins", "onehot"):
+            found = self.categories(frame[self.name])
+            pooled = [level if level in self.known else OTHER for level in found.categories]
+            columns = pd.Index(self.levels, dtype=object).get_indexer(pooled)[found.codes]
+            rows = np.flatnonzero(columns >= 0)
+            return sparse.csc_array((np.ones(len(rows)), (rows, columns[rows])), (len(frame), len(self.levels)))
+        x, transform = self.numbers(frame[self.name]), TRANSFORMS[self.entry.get("transform")]
+        if self.encode == "steps":
+            return (x[:, None] >= self.breaks).astype(float)
+        if self.encode == "spline":
+            knots = transform(np.r_[[self.low] * 4, self.breaks, [self.high] * 4])
+            return BSpline(knots, np.eye(len(self.levels)), 3)(transform(np.clip(x, self.low, self.high)))
+        return transform(x)[:, None]
+
+
+def dense(block):
+    return block.toarray() if sparse.issparse(block) else block
+
+
+def named_columns(section):
+    """The columns that a spec's `data`, `test` or `folds` gives a role."""
+    for key, value in section.items():
+        if key in ("offset", "where"):
+            yield from (part["column"] if isinstance(part, dict) else part for part in listed(value))
+        elif key in ("target", "id", "exposure", "weight", "group", "ignore", "column", "time"):
+            yield from listed(value)
+
+
+class Recipe:
+    """A learned recipe. `labels`, `penalty`, `lower`, `upper` and `standardize` have one item per column."""
+
+    def __init__(self, spec, frame, w):
+        named = {name for entry in spec["recipe"] for name in listed(entry.get("columns"))}
+        taken = named | {name for key in ("data", "test", "folds") for name in named_columns(spec.get(key, {}))}
+        self.terms = {}
+        for entry in spec["recipe"]:
+            for pattern in listed(entry.get("columns")):
+                matches = (name for name in frame if fnmatchcase(name, pattern) and name not in taken)
+                for name in [pattern] if pattern in frame else matches:
+                    self.terms.setdefault(name, Term(name, entry, frame, w))
+        self.interactions = [entry for entry in spec["recipe"] if "interact" in entry]
+        columns = []
+        for name, term in self.terms.items():
+            columns += [((name, level), term.entry) for level in term.levels]
+            if term.entry.get("flag_missing"):
+                columns.append(((name, MISSING), term.entry | {"monotone": None, "coefficient_bounds": [None, None]}))
+        for entry in self.interactions:
+            left, right = (self.terms[name].levels for name in entry["interact"])
+            levels = [":".join(filter(None, (a, b))) or None for a in left for b in right]
+            columns += [((":".join(entry["interact"]), level), entry) for level in levels]
+        self.labels, entries = zip(*columns, strict=True)
+        self.penalty = np.array([entry.get("penalty_factor", 1) for entry in entries], float)
+        default = spec["model"].get("standardize", True)
+        self.standardize = np.array([entry.get("standardize", default) for entry in entries])
+        bounds = np.array([entry.get("coefficient_bounds", [None, None]) for entry in entries], float)
+        monotone = np.array([entry.get("monotone") for entry in entries])
+        self.lower = np.where(monotone == "increasing", 0, np.fmax(bounds[:, 0], -np.inf))
+        self.upper = np.where(monotone == "decreasing", 0, np.fmin(bounds[:, 1], np.inf))
+
+    def matrix(self, frame, as_sparse=False):
+        """The model matrix in original units, without an intercept."""
+        blocks = []
+        for name, term in self.terms.items():
+            blocks.append(term.block(frame))
+            if term.entry.get("flag_missing"):
+                blocks.append(frame[[name]].isna().to_numpy(float))
+        for entry in self.interactions:
+            left, right = (dense(self.terms[name].block(frame)) for name in entry["interact"])
+            blocks.append((left[:, :, None] * right[:, None, :]).reshape(len(frame), -1))
+        if as_sparse:
+            return sparse.hstack([sparse.csc_array(block) for block in blocks], format="csc")
+        return np.hstack([dense(block) for block in blocks])
+
+    def coefficients(self, table):
+        """The intercept and the coefficients, in column order, from a table like refit/coefficients.parquet."""
+        found = by_label(table)
+        intercept = found.pop(INTERCEPT, 0.0)
+        beta = np.array([found.pop(label, 0.0) for label in self.labels])
+        assert not any(found.values()), f"coefficients for columns that the recipe does not make: {found}"
+        return intercept, beta
+
+
+def by_label(table, column="coefficient"):
+    """A column of a table, keyed by (term, level)."""
+    levels = [None if pd.isna(level) else level for level in table["level"]]
+    return dict(zip(zip(table["term"], levels, strict=True), table[column], strict=True))
+
+
+class Family:
+    """The mean, unit deviance and derivatives of the family that a spec's `model` names."""
+
+    def __init__(self, model):
+        self.name, self.theta = model["family"], model.get("theta")
+        self.power = {"poisson": 1, "gamma": 2}.get(self.name, model.get("power"))
+
+    def mean(self, eta):
+        return eta if self.name == "gaussian" else special.expit(eta) if self.name == "binomial" else np.exp(eta)
+
+    def deviance(self, y, mu):
+        p = self.power
+        match self.name:
+            case "gaussian":
+                return (y - mu) ** 2
+            case "binomial":
+                return 2 * (special.rel_entr(y, mu) + special.rel_entr(1 - y, 1 - mu))
+            case "poisson":
+                return 2 * special.kl_div(y, mu)
+            case "gamma":
+                return 2 * (y / mu - 1 - np.log(y / mu))
+            case "tweedie":
+                return 2 * (y ** (2 - p) / ((1 - p) * (2 - p)) - y * mu ** (1 - p) / (1 - p) + mu ** (2 - p) / (2 - p))
+        return 2 * (special.rel_entr(y, mu) - special.rel_entr(y + self.theta, mu + self.theta))
+
+    def slope_over_variance(self, mu):
+        """(d mu / d eta) / V(mu), which is 1 for a canonical link."""
+        if self.name == "negative_binomial":
+            return 1 / (1 + mu / self.theta)
+        return mu ** (1 - (self.power or 1))
+
+    def gradient(self, y, mu):
+        """The derivative of half the unit deviance by eta."""
+        return (mu - y) * self.slope_over_variance(mu)
+
+    def curvature(self, mu):
+        """The expected second derivative of half the unit deviance by eta."""
+        slope = np.ones_like(mu) if self.name == "gaussian" else mu * (1 - mu) if self.name == "binomial" else mu
+        return slope * self.slope_over_variance(mu)
+
+
+def moments(x, w):
+    """Each column's mean and standard deviation under weights that sum to 1. A constant column's is exactly 0."""
+    mean = x.T @ w
+    variance = (x * x).T @ w - mean**2 if sparse.issparse(x) else ((x - mean) ** 2).T @ w
+    varies = dense(x.min(axis=0)).ravel() < dense(x.max(axis=0)).ravel()
+    return mean, np.sqrt(np.where(varies, variance, 0))
+
+
+class Problem:
+    """The objective on some training rows. Coefficients, in and out, are in original units."""
+
+    def __init__(self, spec, frame, as_sparse=False, recipe=None):
+        self.spec, self.family = spec, Family(spec["model"])
+        frame = frame[response(spec, frame)[1] > 0]
+        self.y, weights, self.offset = response(spec, frame)
+        self.recipe = recipe or Recipe(spec, frame, weights)
+        self.x, self.w = self.recipe.matrix(frame, as_sparse), weights / weights.sum()
+        self.has_intercept = spec["model"].get("intercept", True)
+        mean, self.spread = moments(self.x, self.w)
+        self.center = mean * self.has_intercept
+        self.varies = self.spread > 0
+        self.scale = np.where(self.recipe.standardize & self.varies, self.spread, 1)
+        self.penalised = self.varies & (self.recipe.penalty > 0)
+        self.target_spread = np.sqrt(self.w @ (self.y - self.w @ self.y) ** 2)
+        self.ridge_divisor = self.target_spread if spec["model"].get("standardize_target") else 1
+
+    def fitted(self, intercept, beta):
+        return self.family.mean(intercept + self.x @ beta + self.offset)
+
+    def predict(self, frame, intercept, beta):
+        """The mean per unit of exposure on other rows."""
+        return self.family.mean(intercept + self.recipe.matrix(frame) @ beta + response(self.spec, frame)[2])
+
+    def gradient(self, intercept, beta):
+        """The loss's gradient by the intercept, and by the coefficients of the centred, scaled columns."""
+        residual = self.w * self.family.gradient(self.y, self.fitted(intercept, beta))
+        return residual.sum() * self.has_intercept, (self.x.T @ residual - self.center * residual.sum()) / self.scale
+
+    def violation(self, intercept, beta, alpha, lam):
+        """The largest violation of the optimality conditions. A coefficient that is not allowed makes it infinite."""
+        lower, upper, b = self.recipe.lower, self.recipe.upper, beta * self.scale
+        slack = BOUND_ROUNDING * np.abs(beta)
+        outside = (beta < lower - slack) | (beta > upper + slack) | (~self.varies & (beta != 0))
+        if outside.any() or (intercept != 0 and not self.has_intercept):
+            return np.inf
+        by_intercept, gradient = self.gradient(intercept, beta)
+        strength = lam * self.recipe.penalty
+        smooth = gradient + strength * (1 - alpha) * b / self.ridge_divisor
+        gain_up = np.where(beta < upper - slack, -smooth - strength * alpha * np.where(b >= 0, 1, -1), 0)
+        gain_down = np.where(beta > lower + slack, smooth - strength * alpha * np.where(b <= 0, 1, -1), 0)
+        return np.max(np.r_[abs(by_intercept), gain_up[self.varies], gain_down[self.varies]])
+
+    def kkt(self, intercept, beta, alpha, lam):
+        """The violation as a share of G, for rows that are the development rows."""
+        return self.violation(intercept, beta, alpha, lam) / self.largest_gradient
+
+    def solve(self, alpha, lam, columns=None):
+        """The optimum over `columns` (default all) to about seven digits: L-BFGS-B on positive and negative parts."""
+        columns = np.flatnonzero(self.varies if columns is None else self.varies & columns)
+        spread, count = self.spread[columns], len(columns)
+        z = (dense(self.x[:, columns]) - self.center[columns]) / spread
+        ratio, strength = self.scale[columns] / spread, lam * self.recipe.penalty[columns]
+        lasso, ridge = strength * alpha * ratio, strength * (1 - alpha) * ratio**2 / self.ridge_divisor
+        mean = self.w @ self.y
+        start = {"gaussian": float, "binomial": special.logit}.get(self.family.name, np.log)(mean) * self.has_intercept
+        unit = self.target_spread if self.family.name == "gaussian" else 1
+        size = self.w @ self.family.deviance(self.y, mean)
+
+        def unpack(point):
+            return start + unit * point[0], unit * point[1 : count + 1], unit * point[count + 1 :]
+
+        def objective(point):
+            intercept, up, down = unpack(point)
+            # The clip keeps the line search's first, wild trials finite.
+            eta = intercept + z @ (up - down) + self.offset
+            mu = self.family.mean(eta if self.family.name == "gaussian" else np.clip(eta, -30, 30))
+            residual = self.w * self.family.gradient(self.y, mu)
+            smooth = z.T @ residual + ridge * (up - down)
+            value = self.w @ self.family.deviance(self.y, mu) / 2 + lasso @ (up + down) + ridge @ (up - down) ** 2 / 2
+            return value / size, np.r_[residual.sum(), lasso + smooth, lasso - smooth] * unit / size
+
+        reach = np.r_[self.recipe.upper[columns] * spread, -self.recipe.lower[columns] * spread] / unit
+        bounds = [(None, None) if self.has_intercept else (0, 0), *((0, limit) for limit in reach)]
+        options = {"ftol": 0, "gtol": 1e-11, "maxcor": 30}
+        found = optimize.minimize(objective, np.zeros(2 * count + 1), jac=True, bounds=bounds, options=options)
+        intercept, up, down = unpack(found.x)
+        beta = np.zeros(len(self.scale))
+        beta[columns] = (up - down) / spread
+        return intercept - self.center @ beta, beta
+
+    @cached_property
+    def null_fit(self):
+        """The intercept and the unpenalised terms alone."""
+        return self.solve(1, 0, ~self.penalised)
+
+    @cached_property
+    def largest_gradient(self):
+        """G: the steepest allowed descent of a penalised coefficient at the null fit, over its penalty factor."""
+        gradient = self.gradient(*self.null_fit)[1]
+        allowed = np.maximum(-gradient * (self.recipe.upper > 0), gradient * (self.recipe.lower < 0))
+        return np.max(allowed[self.penalised] / self.recipe.penalty[self.penalised], initial=0)
+
+    def grid(self, alpha, count=100, min_ratio=None):
+        """The automatic lambdas, largest first."""
+        v = self.w * self.family.curvature(self.fitted(*self.null_fit))
+        curvature = (dense(self.x) - self.center).T ** 2 @ v / self.scale**2
+        h = np.max(curvature[self.penalised] / self.recipe.penalty[self.penalised]) * self.ridge_divisor
+        by_lasso = self.largest_gradient / alpha if alpha > 0 else np.inf
+        by_ridge = h / (1 - alpha) if alpha < 1 else np.inf
+        min_ratio = min_ratio or (1e-2 if len(self.scale) > len(self.y) else 1e-4)
+        return np.geomspace(min(by_lasso, 1000 * by_ridge), min_ratio * min(by_lasso, by_ridge), count)
+
+
+def gini(y, mu, w):
+    """1 - 2 x the area under the Lorenz curve, straight across ties."""
+    sums = pd.DataFrame({"weight": w, "actual": w * y}).groupby(np.asarray(mu)).sum()
+    shares = np.vstack([[0, 0], sums.cumsum() / sums.sum()])
+    return 1 - 2 * np.trapezoid(shares[:, 1], shares[:, 0])
+
+
+def mean_and_se(losses, weights):
+    """The weighted mean of one repeat's fold losses, and its standard error."""
+    mean = np.average(losses, weights=weights)
+    return mean, np.sqrt(np.average((np.asarray(losses) - mean) ** 2, weights=weights) / (len(losses) - 1))
