@@ -1,0 +1,127 @@
+"""Raw values of some rows of a data file, and messages about them."""
+
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from enetcli.arrays import Bools
+from enetcli.errors import InputError
+from enetcli.spec import ReadOptions
+
+ROWS_SHOWN = 5
+CHARACTERS_SHOWN = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Some rows of a file, as stored: strings from text files and workbooks, Arrow's types from Parquet."""
+
+    table: pa.Table
+    rows: NDArray[np.int64]
+    """The data file's row numbers, from 1. Titles, the header and blank rows are not counted."""
+    origin: str
+    options: ReadOptions
+    delimiter: str | None = None
+    stored_as_text: frozenset[str] = frozenset()
+    """Columns that the file itself declares to be strings."""
+    strays: Mapping[int, str] = field(default_factory=dict)
+    """Rows that are not data, such as totals, with what each is. They are refused unless a filter removes them."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, mask: Bools) -> "Cells":
+        """The rows where the mask is true."""
+        if mask.all():
+            return self
+        rows = self.rows[mask]
+        strays = {row: what for row, what in self.strays.items() if row in rows}
+        return replace(self, table=self.table.filter(pa.array(mask)), rows=rows, strays=strays)
+
+    def refuse_strays(self) -> None:
+        """Raise if any of these rows is not data."""
+        for row, what in sorted(self.strays.items()):
+            raise InputError(f"{self.origin}: row {row} {what}")
+
+
+class Piece(Protocol):
+    """Consecutive rows of a file, which can be pickled and read in another process."""
+
+    @property
+    def first_row(self) -> int: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    def read(self) -> Cells: ...
+
+
+@dataclass(frozen=True)
+class LoadedPiece:
+    """A piece that carries its rows, because the file cannot be entered in the middle."""
+
+    first_row: int
+    cells: Cells
+
+    @property
+    def rows(self) -> int:
+        return len(self.cells)
+
+    def read(self) -> Cells:
+        return self.cells
+
+
+def row_numbers(first_row: int, count: int) -> NDArray[np.int64]:
+    return np.arange(first_row, first_row + count, dtype=np.int64)
+
+
+def in_batches(tables: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
+    """The rows of one or more tables, `size` at a time. Only a sole batch can be empty."""
+    held = None
+    for table in tables:
+        held = table if held is None else pa.concat_tables([held, table])
+        while held.num_rows > size:
+            yield held.slice(0, size)
+            held = held.slice(size)
+    yield held
+
+
+def tidy(text: str) -> str:
+    """Without surrounding space, and with accents composed."""
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def folded(name: str) -> str:
+    """What is left of a column's name when case, accent composition and surrounding space are ignored."""
+    return tidy(name).casefold()
+
+
+def quoted(value: object) -> str:
+    """A value as messages show it."""
+    if value is None or value == "":
+        return "an empty cell"
+    if not isinstance(value, str):
+        return str(value)
+    return repr(value if len(value) <= CHARACTERS_SHOWN else value[:CHARACTERS_SHOWN] + "...")
+
+
+def fault(cells: Cells, name: str, mask: Bools, problem: str, remedy: str) -> InputError:
+    """The error for the cells of a column under a mask, of which there is at least one.
+
+    motor.csv: column 'years' has -1 in row 3 (also rows 7, 9): PROBLEM.
+    REMEDY
+    """
+    places = np.flatnonzero(mask)
+    cell = cells.table.column(name)[int(places[0])]
+    value = cell.cast(pa.string()).as_py() if pa.types.is_temporal(cell.type) else cell.as_py()
+    first, *others = cells.rows[places[:ROWS_SHOWN]].tolist()
+    where = f"row {first}"
+    if others:
+        more = f" and {len(places) - ROWS_SHOWN:,} more" if len(places) > ROWS_SHOWN else ""
+        where += f" (also row{'s' * (len(others) > 1)} {', '.join(map(str, others))}{more})"
+    return InputError(f"{cells.origin}: column {name!r} has {quoted(value)} in {where}: {problem}.\n{remedy}")

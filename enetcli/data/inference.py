@@ -1,0 +1,120 @@
+"""Settling what each column means, from the spec's word and the rows shown."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+
+from enetcli.arrays import Bools
+from enetcli.data.cells import Cells, folded
+from enetcli.data.dates import days, is_date, parse_dates
+from enetcli.data.distinct import Distinct, among, distinct, matches
+from enetcli.data.numerals import BOOLEAN_PAIRS, CODE, LONG_INTEGER, PLAIN_INTEGER, booleans, is_numeral, parse_numerals
+from enetcli.data.reading import Kind, Reading
+from enetcli.data.values import FLOAT_TYPES, INTEGER_TYPES, checked_values
+
+# The readings of columns that the file has typed, by Arrow's type id.
+TYPED = {
+    **dict.fromkeys(FLOAT_TYPES, Reading("number")),
+    **dict.fromkeys(INTEGER_TYPES, Reading("number", integers=True)),
+    pa.null().id: Reading("number"),
+    pa.bool_().id: Reading("boolean"),
+    **{kind.id: Reading("date") for kind in (pa.date32(), pa.date64(), pa.timestamp("us"))},
+}
+SPREADSHEET_ERROR = r"#(DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|ERROR!|#+)"
+# Alone in a column, F is as likely a sex, N a region and NO a country.
+LONE_BOOLEANS = {"true", "false", "yes"}
+
+
+def infer_readings(
+    cells: Cells,
+    names: Sequence[str],
+    categorical: Collection[str] = frozenset(),
+    numeric: Collection[str] = frozenset(),
+) -> dict[str, Reading]:
+    """How to read each named column.
+
+    The spec uses the `categorical` columns as labels, so they may mix words with numbers, and the `numeric` ones as
+    numbers. In any other column, words among numbers are an error.
+    """
+    cells.refuse_strays()
+    schema = cells.table.schema
+    type_ids = {name: kind.id for name, kind in zip(schema.names, schema.types, strict=True)}
+    declared = declared_kinds(cells)
+    readings = {}
+    for name in names:
+        kind = declared.get(folded(name)) if declared else None
+        typed = TYPED.get(type_ids[name])
+        if kind == "text":
+            readings[name] = Reading("text", keep_case=True)
+        elif typed and kind in (None, typed.kind):
+            # Integer ids turn into floats wherever one is missing.
+            ids = name in categorical and type_ids[name] in FLOAT_TYPES
+            readings[name] = replace(typed, integers=_are_integers(distinct(cells, name))) if ids else typed
+        elif name in cells.stored_as_text and kind is None and name not in numeric:
+            readings[name] = Reading("text")
+        else:
+            column = distinct(cells, name)
+            readings[name] = _reading(column, kind or _kind(column, name in categorical, name in numeric))
+    return readings
+
+
+def declared_kinds(cells: Cells) -> dict[str, Kind]:
+    """data.read.types, by folded name."""
+    return {folded(name): kind for name, kind in (cells.options.types or {}).items()}
+
+
+def _kind(column: Distinct, categorical: bool, numeric: bool) -> Kind:
+    present = ~column.missing
+    numerals = is_numeral(column)
+    if (numerals == present).all():
+        return "text" if not numeric and matches(column.texts, f"{CODE}|{LONG_INTEGER}").any() else "number"
+    if _are_booleans(column, present):
+        return "boolean"
+    dates = is_date(column)
+    if dates[present].all():
+        return "date"
+    if categorical and not numeric:
+        return "text"
+    if _prevail(column, dates, present):
+        return "date"
+    numerals &= ~matches(column.texts, CODE)
+    return (
+        "number"
+        if numeric or _prevail(column, numerals | matches(column.texts, SPREADSHEET_ERROR), present)
+        else "text"
+    )
+
+
+def _prevail(column: Distinct, mask: Bools, present: Bools) -> bool:
+    """Whether the texts under a mask are at least half of the column, by distinct values or by rows."""
+    return bool(2 * mask.sum() >= present.sum() or 2 * mask[column.codes].sum() >= present[column.codes].sum())
+
+
+def _are_booleans(column: Distinct, present: Bools) -> bool:
+    if not among(column.lower, pa.array([word for pair in BOOLEAN_PAIRS for word in pair]))[present].all():
+        return False
+    words = set(column.lower.filter(pa.array(present)).to_pylist())
+    return words <= LONE_BOOLEANS or any(words.issuperset(pair) for pair in BOOLEAN_PAIRS)
+
+
+def _are_integers(column: Distinct) -> bool:
+    whole = matches(column.texts, rf"({PLAIN_INTEGER})([.,]00?)?")
+    return bool(whole.any() and (whole | column.missing).all())
+
+
+def _reading(column: Distinct, kind: Kind) -> Reading:
+    """The reading of a column of this kind, which all its values must fit."""
+    options = column.cells.options
+    if kind == "number":
+        numerals = parse_numerals(column)
+        checked_values(column, numerals.values, kind)
+        decimal = numerals.decimal if column.written else None
+        return Reading(kind, decimal, options.thousands, column.cells.delimiter, integers=_are_integers(column))
+    if kind == "date":
+        dates = parse_dates(column)
+        checked_values(column, days(dates.moments), kind)
+        return Reading(kind, date_format=options.date_format, day_first=dates.day_first)
+    if kind == "boolean":
+        checked_values(column, booleans(column), kind)
+    return Reading(kind)

@@ -1,0 +1,75 @@
+"""Columns as float64."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from enetcli.arrays import Floats
+from enetcli.data.cells import Cells
+from enetcli.data.dates import days, is_date, parse_dates
+from enetcli.data.distinct import Distinct, as_numpy, distinct
+from enetcli.data.numerals import booleans, parse_numerals, refuse_mixed_units
+from enetcli.data.reading import Kind, Reading
+
+FLOAT_TYPES = frozenset(kind.id for kind in (pa.float32(), pa.float64()))
+INTEGER_TYPES = frozenset(pa.type_for_alias(f"{u}int{bits}").id for u in ("", "u") for bits in (8, 16, 32, 64))
+NUMBER_TYPES = FLOAT_TYPES | INTEGER_TYPES
+EXPECTED = {"number": "a number", "boolean": "true or false", "date": "a date"}
+
+
+def numbers(cells: Cells, name: str, reading: Reading) -> Floats:
+    """One value a row, in a new array: NaN if missing, 0 or 1 for booleans, days since 1970-01-01 for dates."""
+    cells.refuse_strays()
+    column = cells.table.column(name)
+    if column.type.id in NUMBER_TYPES and reading.kind == "number":
+        return np.concatenate([np.empty(0), *map(as_numpy, column.chunks)], dtype=np.float64)
+    texts = distinct(cells, name)
+    return distinct_numbers(texts, reading)[texts.codes]
+
+
+def number_matrix(cells: Cells, names: Sequence[str], readings: Mapping[str, Reading]) -> Floats:
+    """`numbers` for many columns at once, of shape (len(names), rows)."""
+    cells.refuse_strays()
+    schema = cells.table.schema
+    typed = {name for name, kind in zip(schema.names, schema.types, strict=True) if kind.id in NUMBER_TYPES}
+    direct = np.array([name in typed and readings[name].kind == "number" for name in names], dtype=bool)
+    matrix = np.empty((len(names), len(cells)))
+    if direct.any() and len(cells):
+        places = slice(None) if direct.all() else direct
+        start = 0
+        for batch in cells.table.select([names[place] for place in np.flatnonzero(direct)]).to_batches():
+            if len(batch):
+                block = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+                matrix[places, start : start + len(batch)] = block
+                start += len(batch)
+    for place in np.flatnonzero(~direct):
+        matrix[place] = numbers(cells, names[place], readings[names[place]])
+    return matrix
+
+
+def distinct_numbers(column: Distinct, reading: Reading) -> Floats:
+    """The value of each distinct text, all of which must be missing or of the reading's kind."""
+    if reading.kind == "date":
+        return checked_values(column, days(parse_dates(column, reading).moments), "date")
+    if reading.kind == "boolean":
+        return checked_values(column, booleans(column), "boolean")
+    values = parse_numerals(column, reading).values
+    if np.isnan(values).all():  # One file's 0 and 1 are another's false and true.
+        values = booleans(column)
+    return checked_values(column, values, "number")
+
+
+def checked_values(column: Distinct, values: Floats, kind: Kind) -> Floats:
+    """The values of a column's distinct texts, unless one that is not missing has none."""
+    unread = np.isnan(values) & ~column.missing
+    if not unread.any():
+        if kind == "number":
+            refuse_mixed_units(column, values)
+        return values
+    remedy = f"Correct or empty the cell. If the column holds labels, set data.read.types: {{{column.name}: text}}."
+    if kind == "date" and is_date(column)[unread].all():
+        remedy = "Correct the cell, or set data.read.date_format to the way that this file writes dates."
+    elif column.cells.rows[unread[column.codes]].tolist() == [1]:
+        remedy = f"If row 1 gives units or continues the header, delete it or leave it out with data.filter. {remedy}"
+    raise column.fault(unread, f"that is not {EXPECTED[kind]}", remedy)
