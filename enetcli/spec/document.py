@@ -60,9 +60,14 @@ def _syntax_message(error: yaml.MarkedYAMLError, raw: bytes, name: str) -> str:
     context = f" {error.context}" if error.context else ""
     if start != line:
         context += f" that starts on line {start + 1}"
-    text = b"".join(raw.splitlines()[line : line + 1])
+    lines = raw.splitlines()
+    text = b"".join(lines[line : line + 1])
     if b"\t" in text[: len(text) - len(text.lstrip(b" \t-"))]:
         advice = "The line is indented with a tab. Indent with spaces."
+    elif "\N{NO-BREAK SPACE}".encode() in b"".join(lines[max(start - 1, 0) : line + 1]):
+        advice = "There is a no-break space on this line or just above, as in text pasted from the web. Retype it."
+    elif text.startswith(b"```"):
+        advice = "Remove the ``` lines, which belong to Markdown."
     elif "alias" in context:
         advice = 'Put a pattern that starts with * in quotes: "*".'
     elif "escape" in str(error.problem) or "hexdecimal" in str(error.problem):
@@ -87,12 +92,15 @@ class _Builder:
         if isinstance(self.next_event(), yaml.StreamEndEvent):
             return Document(BLANK, self.source, [])
         event = self.next_event()
-        self.source.lines[()] = event.start_mark.line + 1
+        self.locate((), event)
         content = self.value(event, ())
         self.next_event()
         if not isinstance(event := self.next_event(), yaml.StreamEndEvent):
             self.refuse(event, "a second YAML document starts here; a spec is one.\nRemove the --- or split the file.")
         return Document(content, self.source, self.faults)
+
+    def locate(self, key: Key, event: Any) -> None:
+        self.source.lines[key] = event.start_mark.line + 1
 
     def refuse(self, event: Any, text: str) -> NoReturn:
         raise InputError(f"{self.source.name}:{event.start_mark.line + 1}: {text}")
@@ -135,7 +143,7 @@ class _Builder:
         while not isinstance(event := self.next_event(), yaml.SequenceEndEvent):
             item = (*key, len(items))
             if len(items) < LOCATED_ITEMS:
-                self.source.lines[item] = event.start_mark.line + 1
+                self.locate(item, event)
             items.append(self.value(event, item))
         return items
 
@@ -149,7 +157,7 @@ class _Builder:
             if event.value in written:
                 first = self.source.lines[item]
                 self.faults.append(Fault(item, f"is given again, after line {first}; keep one, or merge the two."))
-            self.source.lines[item] = event.start_mark.line + 1
+            self.locate(item, event)
             written[event.value] = self.value(self.next_event(), item)
         return _merged(written)
 

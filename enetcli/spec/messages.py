@@ -75,7 +75,7 @@ def meant_key(error: ErrorDetails) -> Key | None:
 def explain(error: ErrorDetails) -> Fault:
     key, found = key_of(error), error["input"]
     if error["type"] == "extra_forbidden":
-        return Fault(key, _unknown_key(error["loc"]))
+        return Fault(key, _unknown_key(error["loc"], blank=found is BLANK))
     if error["type"] == "missing":
         return Fault(key, f"is missing; add it, as in {EXAMPLES[key[-1]]}.")
     if found is BLANK:
@@ -108,7 +108,9 @@ def _described(value: object, nested: bool = False) -> str:
     if isinstance(value, dict):
         return "a mapping"
     if not isinstance(value, list | tuple):
-        return "null" if value is None or value is BLANK else shown(str(value))
+        if value == "null":
+            return 'the text "null"'
+        return "null" if value is None else "empty" if value is BLANK else shown(str(value))
     if nested:
         return "[...]"
     items = [_described(item, nested=True) for item in value[:SHOWN_ITEMS]]
@@ -124,12 +126,12 @@ def _keys_at(location: Key) -> list[str]:
     return _keys(SECTIONS.get(tuple(part for part in location if isinstance(part, str)), schema.Limit))
 
 
-def _unknown_key(location: Key) -> str:
+def _unknown_key(location: Key, blank: bool) -> str:
     word, keys = str(location[-1]), _keys_at(location[:-1])
     listing = f"The keys here are: {', '.join(keys)}."
-    if word.isdigit():
+    if blank and word.isdigit():
         return "is not a key; a comma has split a number. Write numbers as 1234.5."
-    if ":" in word or "=" in word:
+    if blank and (":" in word or "=" in word):
         return "is not a key; write a key, a colon, a space and then the value."
     if plain(word) in OUR_KEY:
         return f"is not a key; use {OUR_KEY[plain(word)]}."
@@ -139,6 +141,8 @@ def _unknown_key(location: Key) -> str:
     if homes and plain(word) not in keys:
         also = suggest(word, keys) if word + "s" in keys or word[:-1] in keys else ""
         return f"is not a key here; it belongs {' or '.join(dict.fromkeys(homes))}.{also}"
+    if blank:
+        listing = f"If it continues a list, put the list in [brackets]. {listing}"
     return f"is not a key.{suggest(word, keys) or ' ' + listing}"
 
 

@@ -209,15 +209,16 @@ def _tuning(tuning: Tuning) -> Faults:
         return
     for name in _given(tuning, "alpha", "lambda_"):
         yield Fault(("tuning", name.rstrip("_")), "is given beside candidates, which replaces it; keep one of them.")
-    seen: dict[float, set[float] | None] = {}  # None for an automatic grid, which takes no further lambdas
+    seen: dict[float, set[float | None]] = {}  # None stands for an automatic grid
     for index, candidate in enumerate(tuning.candidates):
-        lambdas = None if isinstance(candidate.lambda_, AutoGrid) else set(candidate.lambda_)
-        earlier = seen.setdefault(candidate.alpha, lambdas)
-        if earlier is not None and lambdas is not None and (earlier is lambdas or earlier.isdisjoint(lambdas)):
-            earlier |= lambdas
-        elif any(other.alpha == candidate.alpha for other in tuning.candidates[:index]):
-            text = f"repeats alpha {candidate.alpha:g} with lambdas that overlap; give that alpha one list or one grid."
-            yield Fault(("tuning", "candidates", index), text)
+        at = ("tuning", "candidates", index)
+        lambdas = {None} if isinstance(candidate.lambda_, AutoGrid) else set(candidate.lambda_)
+        earlier = seen.setdefault(candidate.alpha, set())
+        if earlier and (None in earlier or None in lambdas):
+            yield Fault(at, f"repeats alpha {candidate.alpha:g}, which has an automatic grid; give it one entry.")
+        elif not earlier.isdisjoint(lambdas):
+            yield Fault(at, f"repeats a lambda that alpha {candidate.alpha:g} already has; list each pair once.")
+        earlier.update(lambdas)
 
 
 def _gates(spec: Spec) -> Faults:

@@ -247,8 +247,9 @@ class Tuning(Section):
         grids: dict[float, AutoGrid | tuple[float, ...]] = {}
         for candidate in self.candidates:
             earlier, lambdas = grids.get(candidate.alpha, ()), candidate.lambda_
-            listed = isinstance(earlier, tuple) and isinstance(lambdas, tuple)
-            grids[candidate.alpha] = (*earlier, *lambdas) if listed else lambdas  # type: ignore[assignment]
+            if isinstance(earlier, tuple) and isinstance(lambdas, tuple):
+                lambdas = earlier + lambdas
+            grids[candidate.alpha] = lambdas
         return tuple(grids.items())
 
 
@@ -271,11 +272,11 @@ class Spec(Section):
 
     data: Data
     test: Holdout | None = None
-    folds: Folds = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    folds: Folds = Field(default={}, validate_default=True)
     recipe: Annotated[tuple[RecipeItem, ...], v.NOT_EMPTY, v.OneOrMany()]
     model: Model
-    tuning: Tuning = Field(default={}, validate_default=True)  # type: ignore[assignment]
-    gates: Gates = Field(default={}, validate_default=True)  # type: ignore[assignment]
+    tuning: Tuning = Field(default={}, validate_default=True)
+    gates: Gates = Field(default={}, validate_default=True)
 
     _source: Source = PrivateAttr(default_factory=Source)
 

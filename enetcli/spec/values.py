@@ -24,6 +24,7 @@ from pydantic import (
 
 MAX_SEED = 2**63 - 1
 DECIMAL_NUMBER = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]+)?")
+CALENDAR_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}($|[T ])")
 
 
 class OneOrMany(BeforeValidator):
@@ -88,7 +89,7 @@ def _is_ordered(text: str) -> bool:
         datetime.fromisoformat(text)
     except ValueError:
         return False
-    return True
+    return CALENDAR_DATE.match(text) is not None
 
 
 def _is_encoding(name: str) -> bool:
