@@ -38,12 +38,12 @@ def number_matrix(cells: Cells, names: Sequence[str], readings: Mapping[str, Rea
     if direct.any() and len(cells):
         places = slice(None) if direct.all() else direct
         start = 0
-        for batch in cells.table.select([names[place] for place in np.flatnonzero(direct)]).to_batches():
+        for batch in cells.table.select([names[place] for place in np.flatnonzero(direct).tolist()]).to_batches():
             if len(batch):
                 block = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
                 matrix[places, start : start + len(batch)] = block
                 start += len(batch)
-    for place in np.flatnonzero(~direct):
+    for place in np.flatnonzero(~direct).tolist():
         matrix[place] = numbers(cells, names[place], readings[names[place]])
     return matrix
 

@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from enetcli.data.cells import Piece
 from enetcli.data.distinct import EXACT_INTEGERS
@@ -62,10 +62,20 @@ def _filled(row: Sequence[object]) -> bool:
     return any(str(cell).strip() for cell in row)
 
 
+def _grid(sheet: CalamineSheet) -> Grid:
+    """The sheet's cells from A1. A cell that is merged down a column gives its value to each of its rows."""
+    grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
+        for row in grid[top + 1 : bottom + 1]:
+            if left == right < len(row) and _filled(row):
+                row[left] = grid[top][left]
+    return grid
+
+
 def _load(path: Path, sheet: str | None) -> Grid:
     """The named sheet, or else the only visible one that holds a table."""
     try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file, load_merged_cells=False) as book:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = [found for found in book.sheets_metadata if found.typ == SheetTypeEnum.WorkSheet]
             names = [found.name for found in sheets]
             if sheet is not None and sheet not in names:
@@ -74,10 +84,7 @@ def _load(path: Path, sheet: str | None) -> Grid:
                     f"Set data.read.sheet to one of {', '.join(map(repr, names))}."
                 )
             wanted = [sheet] if sheet else [found.name for found in sheets if found.visible == SheetVisibleEnum.Visible]
-            grids: dict[str, Grid] = {
-                name: book.get_sheet_by_name(name).to_python(skip_empty_area=False, preserve_errors=True)
-                for name in wanted
-            }
+            grids = {name: _grid(book.get_sheet_by_name(name, load_merged_cells=True)) for name in wanted}
     except (CalamineError, UnicodeError) as error:
         raise InputError(
             f"{path.name} cannot be read as a workbook: {error}.\n"
