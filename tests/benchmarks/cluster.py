@@ -1,0 +1,77 @@
+"""Time the frequency job on tens of millions of rows: on one machine, and on a loopback Dask cluster."""
+
+import argparse
+import json
+import os
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from distributed import LocalCluster
+
+from tests.benchmarks.jobs import BUILD, JOBS
+from tests.benchmarks.measure import KERNELS, load_results, save_result, scratch_folder, time_cv
+from tests.benchmarks.present import markdown
+
+WORKERS = 2
+# Each run's rows, and whether it uses the cluster. There, the memory is the client's alone.
+RUNS = {
+    "cluster-5M": (5_000_000, True),
+    "cluster-20M": (20_000_000, True),
+    "machine-20M": (20_000_000, False),
+    "cluster-50M": (50_000_000, True),
+    "machine-50M": (50_000_000, False),
+}
+ESTIMATE_ROWS, ESTIMATE_WORKERS = 1_000_000_000, 64
+
+
+def measure(name, lambdas, shrink):
+    rows, on_cluster = RUNS[name]
+    job = replace(JOBS["frequency"], rows=rows // shrink, lambdas=lambdas)
+    spec = job.write(name)
+    with scratch_folder() as scratch, ExitStack() as stack:
+        where = ["--jobs", WORKERS]
+        if on_cluster:
+            shape = {"n_workers": WORKERS, "threads_per_worker": 1, "memory_limit": 0}
+            cluster = stack.enter_context(LocalCluster(host="127.0.0.1", dashboard_address=None, **shape))
+            where = ["--scheduler", cluster.scheduler_address]
+        run = time_cv(spec, Path(scratch, "run"), "--json", *where)
+    printed = json.loads(run.stdout)
+    result = {"rows": job.rows, "lambdas": lambdas, "seconds": run.seconds, "megabytes": run.megabytes}
+    return result | {key: printed[key] for key in ("passes", "pass_bytes")}
+
+
+def conclusions(results):
+    cluster, machine = results.get("cluster-20M"), results.get("machine-20M")
+    if cluster and machine and all(cluster[key] == machine[key] for key in ("rows", "lambdas")):
+        yield f"The cluster takes {cluster['seconds'] / machine['seconds']:.2f} times as long as --jobs {WORKERS}."
+    if cluster:
+        seconds = cluster["seconds"] * (ESTIMATE_ROWS / ESTIMATE_WORKERS) / (cluster["rows"] / WORKERS)
+        yield (
+            f"Estimate, not measured: {ESTIMATE_ROWS:,} rows on {ESTIMATE_WORKERS} such workers take {seconds:,.0f} s "
+            f"for {cluster['lambdas']} lambdas, if time follows the rows a worker holds and the network keeps up."
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks.cluster", description=__doc__)
+    parser.add_argument("--only", nargs="*", choices=RUNS, default=list(RUNS))
+    parser.add_argument("--lambdas", type=int, default=100, help="lambdas for each alpha")
+    parser.add_argument("--shrink", type=int, default=1, help="divide every run's rows by this, for a trial")
+    parser.add_argument("--results", type=Path, default=BUILD / "cluster.json", help="kept and added to")
+    options = parser.parse_args()
+    os.environ["ENETCLI_CACHE"] = str(KERNELS)  # The workers inherit it.
+    for name in options.only:
+        result = measure(name, options.lambdas, options.shrink)
+        save_result(options.results, name, result)
+        print(f"{name}: {result['seconds']:.1f} s", file=sys.stderr)
+    results = load_results(options.results)
+    columns = {"rows": "Rows", "lambdas": "Lambdas", "seconds": "Seconds", "megabytes": "Client's peak MB"}
+    columns |= {"passes": "Passes", "pass_bytes": "Bytes a pass"}
+    rows = [[name, *(f"{run[key]:,.0f}" for key in columns)] for name, run in results.items()]
+    print(markdown(["Run", *columns.values()], rows), *conclusions(results), sep="\n\n")
+
+
+if __name__ == "__main__":
+    main()
