@@ -9,6 +9,7 @@ import codecs
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -27,7 +28,9 @@ from enetcli.errors import InputError
 from enetcli.spec import ReadOptions
 
 GZIP_MAGIC = b"\x1f\x8b"
+BYTE_ORDER_MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 BLOCK_CHARACTERS = 1 << 23
+# Characters shown on each side of a byte that cannot be decoded.
 CONTEXT = 20
 SAMPLE_CHARACTERS = 1 << 20
 # Arrow's work for each block and column is fixed, so wide files need large blocks.
@@ -46,7 +49,7 @@ class DelimitedReader:
             self._skip = sum(1 for _ in islice(file, options.skip or 0))
             lines = file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_LINES]
             if any("\0" in line for line in lines):
-                raise UnicodeError("it holds zero bytes")
+                raise UnicodeError("it holds zero bytes, as UTF-16 text and damaged or binary files do")
             if not any(line.strip() for line in lines):
                 below = " below the lines that data.read.skip leaves out" if self._skip else ""
                 raise InputError(f"{path.name} is empty{below}.\nA data file needs a header row of column names.")
@@ -61,19 +64,18 @@ class DelimitedReader:
         return grid_pieces(self._tables, self.header, columns, size, self._path.name, self._options, self._delimiter)
 
     @contextmanager
+    def _bytes(self) -> Iterator[gzip.GzipFile | io.BufferedReader]:
+        with self._path.open("rb") as raw:
+            yield gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP_MAGIC) else raw
+
+    @contextmanager
     def _text(self) -> Iterator[TextIO]:
         """The decoded file, with every kind of line end as \\n."""
         name, encoding = self._path.name, self._options.encoding or "utf-8"
         try:
-            with self._path.open("rb") as raw:
-                stream = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP_MAGIC) else raw
-                start = stream.peek(len(codecs.BOM_UTF32))
-                if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-                    encoding = "utf-32"
-                elif start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                    encoding = "utf-16"
-                elif start.startswith(codecs.BOM_UTF8):
-                    encoding = "utf-8-sig"
+            with self._bytes() as stream:
+                start = stream.peek(len(codecs.BOM_UTF8))
+                encoding = next((named for mark, named in BYTE_ORDER_MARKS if start.startswith(mark)), encoding)
                 with io.TextIOWrapper(stream, encoding) as file:
                     yield file
         except UnicodeError as error:
@@ -89,16 +91,18 @@ class DelimitedReader:
     def _undecodable(self, error: UnicodeError, encoding: str) -> str:
         if not isinstance(error, UnicodeDecodeError):
             return str(error)
-        with self._path.open("rb") as raw:
-            stream = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP_MAGIC) else raw
-            with suppress(EOFError, zlib.error, OSError), io.TextIOWrapper(stream, encoding, "replace") as file:
-                for number, line in enumerate(file, 1):
-                    if (place := line.find("\ufffd")) >= 0:
-                        return f"line {number} has {quoted(line[max(0, place - CONTEXT) : place + CONTEXT].strip())}"
+        with suppress(EOFError, zlib.error, OSError, UnicodeError), self._bytes() as stream:
+            for number, line in enumerate(io.TextIOWrapper(stream, encoding, "replace"), 1):
+                if (place := line.find("\ufffd")) >= 0:
+                    return f"line {number} has {quoted(line[max(0, place - CONTEXT) : place + CONTEXT].strip())}"
         return error.reason
 
     def _parser(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
-        return csv.reader(lines, delimiter=self._delimiter, skipinitialspace=True, strict=strict)
+        # The strict parser allows no space after a closing quote.
+        mark = re.escape(self._delimiter)
+        padded = re.compile(rf'((?:^|{mark}) *+"(?:[^"]|"")*+") *(?={mark}|$)')
+        trimmed = (padded.sub(r"\1", line) if '" ' in line else line for line in lines)
+        return csv.reader(trimmed, delimiter=self._delimiter, skipinitialspace=True, strict=strict)
 
     def _read_header(self, file: TextIO) -> list[str]:
         """The column names, leaving the file at the first row."""

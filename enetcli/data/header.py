@@ -17,10 +17,13 @@ def filled(row: Sequence[str]) -> int:
 
 
 def title_rows(rows: Sequence[Sequence[str]]) -> int:
-    """How many rows of a grid lie above its header. Spreadsheets pad a title with empty cells to the table's width."""
-    counts = [filled(row) for row in rows]
-    least = 2 if max(counts, default=0) > 1 else 1
-    return next((place for place, count in enumerate(counts) if count >= least), 0)
+    """How many rows of a grid lie above its header, the first that fills most of the table's width or its last column.
+
+    Spreadsheets pad a title with empty cells, so its line has as many fields as any other.
+    """
+    most = max(map(filled, rows), default=0)
+    last = max((place for row in rows for place, cell in enumerate(row) if cell.strip()), default=0)
+    return next((place for place, row in enumerate(rows) if 2 * filled(row) > most or filled(row[last:])), 0)
 
 
 def find_dialect(lines: Sequence[str], delimiter: str | None) -> tuple[str, int]:

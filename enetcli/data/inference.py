@@ -3,13 +3,15 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from enetcli.arrays import Bools
 from enetcli.data.cells import Cells, folded
 from enetcli.data.dates import days, is_date, parse_dates
 from enetcli.data.distinct import Distinct, among, distinct, matches
-from enetcli.data.numerals import BOOLEAN_PAIRS, CODE, LONG_INTEGER, PLAIN_INTEGER, booleans, is_numeral, parse_numerals
+from enetcli.data.labels import canonical_texts, is_int64
+from enetcli.data.numerals import BOOLEAN_PAIRS, CODE, LONG_INTEGER, booleans, is_numeral, parse_numerals
 from enetcli.data.reading import Kind, Reading
 from enetcli.data.values import FLOAT_TYPES, INTEGER_TYPES, checked_values
 
@@ -50,7 +52,7 @@ def infer_readings(
         elif typed and kind in (None, typed.kind):
             # Integer ids turn into floats wherever one is missing.
             ids = name in categorical and type_ids[name] in FLOAT_TYPES
-            readings[name] = replace(typed, integers=_are_integers(distinct(cells, name))) if ids else typed
+            readings[name] = replace(typed, integers=_are_integers(distinct(cells, name), typed)) if ids else typed
         elif name in cells.stored_as_text and kind is None and name not in numeric:
             readings[name] = Reading("text")
         else:
@@ -98,9 +100,9 @@ def _are_booleans(column: Distinct, present: Bools) -> bool:
     return words <= LONE_BOOLEANS or any(words.issuperset(pair) for pair in BOOLEAN_PAIRS)
 
 
-def _are_integers(column: Distinct) -> bool:
-    whole = matches(column.texts, rf"({PLAIN_INTEGER})([.,]00?)?")
-    return bool(whole.any() and (whole | column.missing).all())
+def _are_integers(column: Distinct, reading: Reading) -> bool:
+    labels = canonical_texts(column, reading).drop_null()
+    return bool(len(labels) and is_int64(labels).all())
 
 
 def _reading(column: Distinct, kind: Kind) -> Reading:
@@ -110,7 +112,9 @@ def _reading(column: Distinct, kind: Kind) -> Reading:
         numerals = parse_numerals(column)
         checked_values(column, numerals.values, kind)
         decimal = numerals.decimal if column.written else None
-        return Reading(kind, decimal, options.thousands, column.cells.delimiter, integers=_are_integers(column))
+        reading = Reading(kind, decimal, options.thousands, column.cells.delimiter)
+        whole = (np.rint(numerals.values) == numerals.values)[~column.missing].all()
+        return replace(reading, integers=bool(whole) and _are_integers(column, reading))
     if kind == "date":
         dates = parse_dates(column)
         checked_values(column, days(dates.moments), kind)

@@ -13,10 +13,13 @@ from enetcli.data.distinct import Distinct, as_numpy, distinct, matches, moment_
 from enetcli.data.numerals import PLAIN_INTEGER, booleans, parse_numerals
 from enetcli.data.reading import Reading
 from enetcli.data.values import INTEGER_TYPES
+from enetcli.errors import InputError
 from enetcli.spec import ReadOptions
 
 # 7.0 and 7,00 are 7, but 7.000 may be seven thousand.
 NEEDLESS_ZEROS = r"^(0|-?[1-9]\d*)[.,](00?|0000+)$"
+# R writes the id 100000 as 1e+05.
+R_INTEGER = r"[1-9](\.\d{1,5})?e\+(0[5-9]|1[0-4])"
 
 
 def levels(cells: Cells, name: str, reading: Reading) -> tuple[Ints, list[str | None]]:
@@ -43,7 +46,10 @@ def identifiers(cells: Cells, name: str, reading: Reading) -> pa.Array:
     if reading.integers and (integers := stored_integers(cells, name)) is not None:
         return integers
     column = distinct(cells, name)
-    labels = canonical_texts(column, reading)
+    try:
+        labels = canonical_texts(column, reading)
+    except InputError:  # Ids are only written out, so one that could be read in two ways stays as it is.
+        labels = canonical_texts(column, None)
     if reading.integers and is_int64(labels.drop_null()).all():
         labels = labels.cast(pa.int64())
     return labels.take(pa.array(column.codes))
@@ -73,6 +79,9 @@ def is_int64(labels: pa.Array) -> Bools:
 def canonical_texts(column: Distinct, reading: Reading | None) -> pa.Array:
     """The label of each distinct text, or null if it is missing. A text that does not fit the reading is its own."""
     labels = pc.replace_substring_regex(column.texts, NEEDLESS_ZEROS, r"\1")
+    if (powers := matches(labels, R_INTEGER)).any():
+        mask = pa.array(powers)
+        labels = pc.replace_with_mask(labels, mask, number_texts(as_numpy(labels.filter(mask).cast(pa.float64()))))
     if reading is None or reading.kind == "text":
         return pc.if_else(pc.equal(labels, ""), None, labels)
     if reading.kind == "date":

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
@@ -64,7 +65,7 @@ def _filled(row: Sequence[object]) -> bool:
 
 def _grid(sheet: CalamineSheet) -> Grid:
     """The sheet's cells from A1. A cell that is merged down a column gives its value to each of its rows."""
-    grid = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    grid: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or []:
         for row in grid[top + 1 : bottom + 1]:
             if left == right < len(row) and _filled(row):
