@@ -1,0 +1,109 @@
+"""Seeded random jobs, each checked for optimality on the oracle's dense matrix. ENETCLI_DRAWS sets how many."""
+
+import os
+
+import numpy as np
+import pytest
+
+from enetcli.errors import UnfinishedError
+from tests import oracle
+from tests.fitting.support import TARGETS, job, toy
+
+DRAWS = int(os.environ.get("ENETCLI_DRAWS", "40"))
+ENCODINGS = {
+    "x": [{}, {"clip": [-1, 1]}, {"encode": "spline", "bands": 3}, {"encode": "steps", "bands": 6}],
+    "u": [{"transform": "log"}, {"transform": "sqrt"}, {"encode": "bins", "bands": 4}],
+    "age": [{}, {"encode": "onehot"}, {"encode": "steps", "breaks": "all"}, {"encode": "bins", "breaks": [22, 25, 33]}],
+    "gappy": [{"impute": "mean"}, {"impute": "median", "flag_missing": True}, {"impute": 0, "transform": "log1p"}],
+    "colour": [{}, {"reference": "red"}],
+    "shade": [{}, {"min_weight": 4.1}],
+    "kind": [{}],
+    "scaled": [{}],
+    "twin": [{}],
+}
+
+
+def pick(rng, options):
+    return options[rng.integers(len(options))]
+
+
+def draw_frame(rng):
+    frame = toy(pick(rng, [90, 150, 400]), rng.integers(2**32))
+    noise = rng.normal(size=(3, len(frame)))
+    frame["scaled"] = (frame["x"] + noise[0] + pick(rng, [0, 1e3])) * 10.0 ** rng.integers(-6, 7)
+    frame["twin"] = frame["x"] + pick(rng, [0, 1e-3, 0.1]) * noise[1]
+    frame["w"] = rng.lognormal(0, pick(rng, [0.3, 1.5]), len(frame)) * (rng.random(len(frame)) > 0.05)
+    frame["shift"] = 0.3 * noise[2]
+    for target in ("amount", "size", "cost"):
+        frame[target] *= 10.0 ** rng.integers(-2, 4)
+    return frame
+
+
+def draw_entry(rng, column):
+    entry = {"columns": column} | pick(rng, ENCODINGS[column])
+    ordered = entry.get("encode", "linear") in ("linear", "steps") and column not in ("colour", "shade", "kind")
+    if ordered and rng.random() < 0.25:
+        entry["monotone"] = pick(rng, ["increasing", "decreasing"])
+    elif rng.random() < 0.2:
+        entry["coefficient_bounds"] = pick(rng, [[-0.1, 0.2], [0, 0.05], [-1, 0]])
+    if rng.random() < 0.25:
+        entry["penalty_factor"] = pick(rng, [0, 0.3, 5])
+    if rng.random() < 0.1:
+        entry["standardize"] = False
+    return entry
+
+
+def draw_spec(rng, frame):
+    columns = rng.choice(list(ENCODINGS), rng.integers(1, 7), replace=False).tolist()
+    recipe = [draw_entry(rng, column) for column in columns]
+    if len(columns) > 1 and rng.random() < 0.3:
+        recipe.append({"interact": columns[:2]})
+    family = pick(rng, list(TARGETS))
+    model = {"standardize": rng.random() < 0.85, "intercept": rng.random() < 0.85}
+    model |= {
+        "gaussian": {"standardize_target": rng.random() < 0.3},
+        "tweedie": {"power": rng.uniform(1.05, 1.95)},
+        "negative_binomial": {"theta": 10 ** rng.uniform(-0.5, 1.5)},
+    }.get(family, {})
+    roles = {"weight": "w", "offset": "shift"} | ({} if family == "binomial" else {"exposure": "years"})
+    data = {role: column for role, column in roles.items() if rng.random() < 0.4}
+    spec = job(recipe, family, pick(rng, [0, 0.05, 0.5, 1, 1]), {"count": 5}, data=data, model=model)
+    # On a grid, selection favours easy fits, so half the draws force one lambda on the refit.
+    if rng.random() < 0.5 and (largest := oracle.Problem(spec, frame).largest_gradient) > 1e-4:
+        spec["tuning"]["lambda"] = [float(largest * 10 ** rng.uniform(-4, -0.3))]
+    return spec
+
+
+def may_lack_an_optimum(spec, frame):
+    """A fit can run off to infinity only along unpenalised columns, and only towards targets of 0 or 1."""
+    if spec["model"]["family"] in ("gaussian", "gamma"):
+        return False
+    return any(entry.get("penalty_factor") == 0 for entry in spec["recipe"]) or (
+        oracle.Problem(spec, frame).largest_gradient == 0
+    )
+
+
+def is_well_conditioned(run):
+    """Whether a ridge term pins every coefficient down firmly enough for two solvers' validation losses to agree."""
+    problem, alpha = oracle.Problem(run.spec, run.frame), run.selection["alpha"]
+    ridge = run.summary["lambda"].min() * (1 - alpha) / problem.ridge_divisor
+    firm = problem.recipe.standardize.all() and problem.recipe.penalty.all() and problem.has_intercept
+    return firm and ridge > 1e-2 * problem.largest_gradient / problem.target_spread > 0
+
+
+@pytest.mark.parametrize("seed", range(DRAWS))
+def test_a_random_job_is_solved_to_optimality(fit, seed):
+    rng = np.random.default_rng(seed)
+    frame = draw_frame(rng)
+    spec = draw_spec(rng, frame)
+    try:
+        run = fit(spec, frame)
+    except UnfinishedError as refusal:
+        assert "finite" in str(refusal)
+        assert may_lack_an_optimum(spec, frame)
+        return
+    run.assert_optimal()
+    # A fit's residual is stored even where its validation loss overflows.
+    assert (run.table("cv/losses")["kkt"] <= 1e-6).all() or may_lack_an_optimum(spec, frame)
+    if is_well_conditioned(run):
+        run.assert_fold_losses(rtol=1e-3)
