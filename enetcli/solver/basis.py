@@ -1,0 +1,107 @@
+"""The linear map between the features that all folds share and one fold's standardised columns.
+
+Rows are coded once, into features: feature 0 is the constant, and the others are floats and cells of tables. A
+fold's model matrix is features @ T, and is never built. T acts in four steps:
+
+1. the first `direct` columns (the intercept, then the linear terms) are the features of the same number;
+2. sparse entries add `value` times a feature to a column;
+3. links add one column to another, in order, which turns bands into steps;
+4. each column is centred and scaled.
+"""
+
+import numpy as np
+
+from enetcli.arrays import Floats
+from enetcli.solver.native.loader import Kernel
+from enetcli.solver.native.packs import WIDTH, aligned, at, load, padded, store
+from enetcli.solver.native.structs import Index, Struct
+from enetcli.solver.vectors import clear, copy, dot, multiply_by
+
+
+class Basis(Struct):
+    columns: int  # padded with columns that are always zero
+    features: int
+    direct: int
+    entries: int  # ordered by term
+    column: Index
+    feature: Index
+    value: Floats
+    links: int
+    link_to: Index
+    link_from: Index
+    center: Floats
+    inverse_scale: Floats
+
+    def leading(self, columns: int, features: int) -> "Basis":
+        """The map between the first columns and the first features, which must involve no others."""
+        entries = int(np.count_nonzero(self.column < columns))
+        return Basis(**self.__getstate__() | {"columns": padded(columns), "features": features, "entries": entries})
+
+    def project(self, sums: Floats) -> Floats:
+        """sums @ T, for rows of sums over features."""
+        result = aligned(len(sums) * self.columns).reshape(len(sums), -1)
+        project_rows([Projection(basis=self, count=len(sums), source=np.ascontiguousarray(sums), target=result)])
+        return result
+
+
+class Projection(Struct):
+    basis: Basis
+    count: int
+    source: Floats
+    target: Floats
+
+
+def to_columns(basis: Basis, sums: Floats, result: Floats) -> None:
+    """result = T' sums"""
+    copy(sums, result, basis.direct)
+    clear(at(result, basis.direct), basis.columns - basis.direct)
+    column, feature, value = basis.column, basis.feature, basis.value
+    for e in range(basis.entries):
+        result[column[e]] += value[e] * sums[feature[e]]
+    for e in range(basis.links):
+        result[basis.link_to[e]] += result[basis.link_from[e]]
+    center, inverse_scale, constant = basis.center, basis.inverse_scale, sums[0]
+    for j in range(0, basis.columns, WIDTH):
+        store(result, j, (load(result, j) - constant * load(center, j)) * load(inverse_scale, j))
+
+
+def to_features(basis: Basis, coefficients: Floats, result: Floats) -> None:
+    """result = T coefficients, overwriting the coefficients."""
+    multiply_by(basis.inverse_scale, coefficients, basis.columns)
+    coefficients[0] -= dot(coefficients, basis.center, basis.columns)
+    for e in range(basis.links - 1, -1, -1):
+        coefficients[basis.link_from[e]] += coefficients[basis.link_to[e]]
+    copy(coefficients, result, basis.direct)
+    clear(at(result, basis.direct), basis.features - basis.direct)
+    column, feature, value = basis.column, basis.feature, basis.value
+    for e in range(basis.entries):
+        result[feature[e]] += value[e] * coefficients[column[e]]
+
+
+@Kernel
+def project_rows(job: Projection) -> None:
+    basis = job.basis
+    for i in range(job.count):
+        to_columns(basis, at(job.source, i * basis.features), at(job.target, i * basis.columns))
+
+
+class Expansion(Struct):
+    """Sparse solutions (solution k is entries start[k] to start[k + 1]) as rows of coefficients on the features."""
+
+    basis: Basis
+    count: int
+    start: Index
+    column: Index
+    value: Floats
+    scratch: Floats
+    target: Floats
+
+
+@Kernel
+def expand_solutions(job: Expansion) -> None:
+    basis = job.basis
+    for k in range(job.count):
+        clear(job.scratch, basis.columns)
+        for e in range(job.start[k], job.start[k + 1]):
+            job.scratch[job.column[e]] = job.value[e]
+        to_features(basis, job.scratch, at(job.target, k * basis.features))

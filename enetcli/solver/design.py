@@ -1,0 +1,177 @@
+"""The coded rows of a job, and the passes over them.
+
+A pass maps a kernel over slices of rows and adds the results in order. The slices depend on the data alone, so no
+result depends on how many threads or machines ran them.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from enetcli.arrays import Bools, Floats
+from enetcli.solver.families import Family
+from enetcli.solver.native.packs import WIDTH, aligned, padded
+from enetcli.solver.sweeps import CURVATURE, GRADIENT, JOINED, PREDICTOR, RUN, Block, Crossing, Sweep, cross_rows, sweep_rows
+from enetcli.solver.vectors import PANEL
+from enetcli.workers import Workers
+
+MAX_SLICES = 16
+SLICE_WORK = 1_000_000
+"""Pack operations that make a slice worth a call: about half a millisecond."""
+ROW_ARRAYS = ("dense", "codes", "values", "y", "weight", "offset", "group")
+
+
+def replace_arrays(block: Block, **arrays: Any) -> Block:
+    return Block(**block.__getstate__() | arrays)
+
+
+def take_rows(block: Block, chosen: Bools) -> Block:
+    if chosen.all():
+        return block
+    rows = np.flatnonzero(chosen)
+    return replace_arrays(block, count=len(rows), **{name: getattr(block, name).take(rows, -1) for name in ROW_ARRAYS})
+
+
+def sweep(
+    block: Block, start: int, stop: int, family: Family, mode: int, coefficients: Floats, included: Bools
+) -> tuple[Floats, Floats]:
+    """Each lane's summed loss and the mode's result. `included` is [lanes, groups]."""
+    lanes, groups = included.shape
+    masks = np.zeros((padded(lanes), groups))
+    masks[:lanes] = included
+    length = {GRADIENT: block.features, PREDICTOR: stop - start, CURVATURE: stop - start}.get(mode, 0)
+    table = max(1 + block.floats + block.cells, block.features) * WIDTH
+    scratch = aligned(2 * table + RUN * WIDTH)
+    job = Sweep(
+        block=block,
+        start=start,
+        stop=stop,
+        mode=mode,
+        family=family.code,
+        parameter=family.parameter,
+        lanes=lanes,
+        coefficients=coefficients,
+        groups=groups,
+        included=masks.reshape(-1, WIDTH, groups).transpose(0, 2, 1).copy(),
+        loss=np.zeros(padded(lanes)),
+        result=np.empty((lanes, length)),
+        table=scratch,
+        sums=scratch[table:],
+        run=scratch[2 * table :],
+    )
+    sweep_rows([job])
+    return job.loss[:lanes], job.result
+
+
+def predictors(block: Block, coefficients: Floats) -> Floats:
+    """[lanes, rows]. Rows that agree in every feature get the same bits, so ranking losses see their ties."""
+    return sweep(block, 0, block.count, Family("gaussian"), PREDICTOR, coefficients, np.ones((len(coefficients), 1), bool))[1]
+
+
+def _cross(block: Block, start: int, stop: int, family: Family, coefficients: Floats | None, included: Bools) -> Floats:
+    if coefficients is None:
+        curvature = block.weight[start:stop] * included[block.group[start:stop]]
+    else:
+        curvature = sweep(block, start, stop, family, CURVATURE, coefficients[None], included[None])[1][0]
+    direct, stride = 1 + block.floats, padded(1 + block.floats)
+    chosen = np.flatnonzero(curvature > 0).astype(np.int32)
+    job = Crossing(
+        block=block,
+        start=start,
+        count=len(chosen),
+        chosen=chosen,
+        curvature=curvature,
+        direct=aligned(stride * stride).reshape(stride, stride),
+        coded=np.zeros((block.features, block.core)),
+        panel=aligned(PANEL * stride),
+        feature=np.zeros(block.tables * JOINED + 1, np.int32),
+        value=np.zeros(block.tables * JOINED + 1),
+    )
+    cross_rows([job])
+    products = job.coded
+    products[:direct, :direct] = np.triu(job.direct[:direct, :direct])
+    products[range(direct), range(direct)] /= 2
+    products[: block.core] += products[: block.core].T.copy()
+    return products
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the blocks have in common, and what sets the cost of a pass."""
+
+    features: int
+    core: int
+    floats: int
+    tables: int
+    cells: int
+    factors: int
+
+    @property
+    def sweep_work(self) -> int:
+        """Pack operations for a row."""
+        return self.floats + 2 * self.tables + 10
+
+    @property
+    def cross_work(self) -> int:
+        return self.floats**2 // 16 + self.factors * (self.factors + self.floats // 4 + 4) + 2 * self.floats + 30
+
+
+@dataclass
+class Design:
+    workers: Workers
+    family: Family
+    shape: Shape
+    blocks: list[Block]
+    """Held by the workers."""
+    sizes: list[int]
+    passes: int = 0
+    pass_bytes: int = 0
+    """The most that one pass has moved to and from the blocks."""
+
+    def _slices(self, work_per_row: int, work_per_slice: int) -> list[tuple[Block, int, int]]:
+        rows = sum(self.sizes)
+        wanted = min(MAX_SLICES, 2 * (rows * work_per_row // (2 * max(SLICE_WORK, 8 * work_per_slice))))
+        slices = []
+        for block, size in zip(self.blocks, self.sizes, strict=True):
+            count = max(1, round(wanted * size / rows))
+            slices += [(block, *span) for span in pairwise(size * k // count for k in range(count + 1)) if size]
+        return slices
+
+    def gradients(self, coefficients: Floats, included: Bools) -> tuple[Floats, Floats]:
+        """One pass: each lane's summed loss, and its gradient over the features."""
+        lanes, shape = len(included), self.shape
+        slices = self._slices(shape.sweep_work, 4 * (shape.features + shape.cells))
+        # Lanes are independent, so with few slices they can be shared out in any way.
+        is_heavy = lanes * (sum(self.sizes) + 30) * shape.sweep_work > 2 * WIDTH * SLICE_WORK
+        share = padded(-(-lanes // max(1, self.workers.width // len(slices)))) if is_heavy else lanes
+        parts = [slice(first, first + share) for first in range(0, lanes, share)]
+        calls = [(*rows, self.family, GRADIENT, coefficients[part], included[part]) for part in parts for rows in slices]
+        results = iter(self.workers.map(sweep, calls))
+        loss, gradient = np.zeros(lanes), np.zeros_like(coefficients)
+        for part in parts:
+            for _ in slices:
+                more_loss, more_gradient = next(results)
+                loss[part] += more_loss
+                gradient[part] += more_gradient
+        self.passes += 1
+        self.pass_bytes = max(self.pass_bytes, 2 * len(slices) * coefficients.nbytes)
+        return loss, gradient
+
+    def cross_products(self, requests: list[tuple[Floats | None, Bools]]) -> Iterator[Floats]:
+        """For each (coefficients, groups): the [features, core] sums of curvature x feature x feature.
+
+        Without coefficients, the curvature is the row's weight.
+        """
+        shape = self.shape
+        slices = self._slices(shape.cross_work // 8, shape.features * shape.core // 4)
+        calls = [(*rows, self.family, *request) for request in requests for rows in slices]
+        is_small = len(calls) * shape.features * shape.core < 8 * SLICE_WORK
+        results = iter(self.workers.map(_cross, calls) if is_small else self.workers.stream(_cross, calls))
+        for _ in requests:
+            products = next(results)
+            for _ in slices[1:]:
+                products = products + next(results)
+            yield products

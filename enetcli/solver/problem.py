@@ -1,0 +1,119 @@
+"""One training set's problem, and the Hessians of its loss in the forms that `lane` describes."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from enetcli.arrays import Bools, Floats
+from enetcli.solver.basis import Basis, Expansion, expand_solutions
+from enetcli.solver.design import ROW_ARRAYS, Design, replace_arrays, take_rows
+from enetcli.solver.native.packs import aligned, padded
+from enetcli.solver.native.structs import Index
+from enetcli.solver.sweeps import Block
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Arrays run over the basis's columns, which have unit variance. Column 0 is the intercept."""
+
+    basis: Basis
+    core: int
+    """Later columns are one large factor's levels, left uncentred so that they stay disjoint."""
+    included: Bools
+    """The groups whose rows it trains on."""
+    weight: float
+    lasso: Floats
+    ridge: Floats
+    lower: Floats
+    upper: Floats
+    lean: Floats
+    unit: Floats
+    """Turns a gradient into one for the coefficients that the objective is stated in."""
+
+    def on_features(self, start: Index, column: Index, value: Floats) -> Floats:
+        """Sparse solutions as [solutions, features]."""
+        count, basis = len(start) - 1, self.basis
+        job = Expansion(basis=basis, count=count, start=start, column=column, value=value)
+        job.scratch, job.target = np.empty(basis.columns), np.empty((count, basis.features))
+        expand_solutions([job])
+        return job.target
+
+    def point_on_features(self, point: Floats) -> Floats:
+        return self.on_features(np.array([0, len(point)], np.int32), np.arange(len(point), dtype=np.int32), point)
+
+
+@dataclass(frozen=True)
+class Hessian:
+    matrix: Floats
+    """[columns, span]"""
+    diagonal: Floats
+    rows: Block | None = None
+    """In the form by rows, the training rows."""
+
+    def times(self, factor: float) -> "Hessian":
+        if self.rows is not None or factor == 1:
+            return self
+        return replace(self, matrix=_lines(factor * self.matrix, len(self.matrix)), diagonal=factor * self.diagonal)
+
+
+def is_wide(rows: int, core: int) -> bool:
+    """Whether the Hessian is better held as the rows themselves."""
+    return core > max(rows, 64)
+
+
+def _lines(values: Floats, count: int) -> Floats:
+    lines = aligned(count * padded(values.shape[1])).reshape(count, -1)
+    lines[: len(values), : values.shape[1]] = values
+    return lines
+
+
+def from_products(problem: Problem, products: Floats) -> Hessian:
+    """T' products T / weight. The large factor's own products are the sums against the constant."""
+    basis, core, shared = problem.basis, problem.core, products.shape[1]
+    half = basis.project(products.T)  # [core features, columns]
+    matrix = _lines(basis.leading(core, shared).project(half.T)[:, :core], basis.columns)
+    matrix /= problem.weight
+    diagonal = half[0] * basis.inverse_scale / problem.weight
+    diagonal[:core] = matrix.diagonal()[:core]
+    return Hessian(matrix, diagonal)
+
+
+def _as_rows(problem: Problem, block: Block) -> Hessian:
+    rows = take_rows(block, problem.included[block.group])
+    features = np.zeros((rows.count, rows.features))
+    features[:, 1 : 1 + rows.floats] = rows.dense.T
+    for table, codes in enumerate(rows.codes):
+        value = 1.0 if table < rows.plain else rows.values[table - rows.plain][:, None]
+        features[np.arange(rows.count)[:, None], rows.members[codes]] = value
+    features[:, 0] = 1
+    kept = Block(count=rows.count, y=rows.y, weight=rows.weight / problem.weight, offset=rows.offset)
+    return Hessian(_lines(problem.basis.project(features).T, problem.basis.columns), np.zeros(1), kept)
+
+
+def _joined(*blocks: Block) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    arrays = {name: np.concatenate([getattr(block, name) for block in blocks], axis=-1) for name in ROW_ARRAYS}
+    return replace_arrays(blocks[0], count=sum(block.count for block in blocks), **arrays)
+
+
+def unit_hessians(design: Design, problems: list[Problem]) -> list[Hessian]:
+    """Each problem's Hessian where every row's curvature is 1. Between them they read each row once."""
+    workers = design.workers
+    if is_wide(sum(design.sizes), problems[0].core):
+        (block,) = workers.map(_joined, [tuple(design.blocks)])
+        return workers.here(_as_rows, [(problem, block) for problem in problems])
+    # Groups that go into the same problems are summed together. Nothing is subtracted, so nothing cancels.
+    uses, kind = np.unique([problem.included for problem in problems], axis=1, return_inverse=True)
+    kinds = np.flatnonzero(uses.any(axis=0))
+    totals = np.zeros((len(problems), design.shape.features, design.shape.core))
+    for k, products in zip(kinds, design.cross_products([(None, kind.ravel() == k) for k in kinds]), strict=True):
+        for user in np.flatnonzero(uses[:, k]):
+            totals[user] += products
+    return workers.here(from_products, list(zip(problems, totals, strict=True)))
+
+
+def hessians_at(design: Design, requests: list[tuple[Problem, Floats]]) -> list[Hessian]:
+    """The exact Hessian, as cross-products, of each problem at the given coefficients on the features."""
+    products = design.cross_products([(coefficients, problem.included) for problem, coefficients in requests])
+    return design.workers.here(from_products, list(zip((problem for problem, _ in requests), products, strict=True)))

@@ -1,0 +1,41 @@
+"""Tells a fit that has converged from one that is running away.
+
+With separable classes, or a level without claims, an unpenalised coefficient has no finite optimum. Its gradient
+still fades, so every tolerance is met in the end. What gives it away is that a tighter tolerance moves the fit a long
+way, and only ever in the direction that each row's target asks for.
+"""
+
+import numpy as np
+
+from enetcli.arrays import Bools, Floats
+from enetcli.solver.design import Design, predictors, take_rows
+from enetcli.solver.families import GAMMA, GAUSSIAN, Family
+from enetcli.solver.problem import Problem
+from enetcli.solver.sweeps import Block
+
+FAR = 1.0
+"""A move in the linear predictor that no converged fit makes."""
+STRAY = 0.01
+"""The share of that move which other rows may make by way of settling."""
+
+
+def _moves(block: Block, family: Family, included: Bools, coefficients: Floats) -> tuple[float, float]:
+    """The largest move of any training row, and the largest that does not head for a perfect fit at infinity."""
+    rows = take_rows(block, included[block.group])
+    before, after = predictors(rows, coefficients)
+    move, perfect = after - before, family.link(rows.y)
+    is_escaping = np.isinf(perfect) & (np.sign(perfect) == np.sign(move))
+    return float(np.abs(move).max(initial=0)), float(np.abs(move[~is_escaping]).max(initial=0))
+
+
+def runaway_column(design: Design, problem: Problem, loose: Floats, tight: Floats) -> int | None:
+    """Given one fit at two tolerances, the column that leads its escape, if it is escaping."""
+    if design.family.code in (GAUSSIAN, GAMMA) or np.array_equal(loose, tight):
+        return None
+    coefficients = np.concatenate([problem.point_on_features(point) for point in (loose, tight)])
+    calls = [(block, design.family, problem.included, coefficients) for block in design.blocks]
+    farthest, stray = np.max(design.workers.map(_moves, calls), axis=0)
+    if farthest < FAR or stray > STRAY * farthest:
+        return None
+    change = np.abs(tight - loose)
+    return int(change[1:].argmax()) + 1 if change[1:].max(initial=0) > 1e-6 * change[0] else 0
