@@ -55,8 +55,8 @@ class DelimitedReader:
                 raise InputError(f"{path.name} is empty{below}.\nA data file needs a header row of column names.")
             self._delimiter, above = find_dialect(lines, options.delimiter)
             if options.skip is None:
-                rows = [next(self._parser([line], strict=False), []) for line in lines[above:]]
-                self._skip = above + title_rows(rows)
+                rows = list(self._parser(lines[above:], strict=False))
+                self._skip = above + sum(1 + "".join(row).count("\n") for row in rows[: title_rows(rows)])
         with self._text() as file:
             self.header = self._read_header(file)
 

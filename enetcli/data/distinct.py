@@ -68,6 +68,8 @@ def _encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """Codes, and the values that occur, with null among them."""
     if pa.types.is_null(column.type):
         column = column.cast(pa.string())
+    elif isinstance(column.type, pa.UuidType):
+        column = pa.chunked_array([[value and str(value) for value in column.to_pylist()]], pa.string())
     if not pa.types.is_dictionary(column.type):
         encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
         return as_numpy(encoded.indices), encoded.dictionary

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from enetcli.arrays import Bools
+from enetcli.arrays import Bools, Floats
 from enetcli.data.cells import Cells, folded
 from enetcli.data.dates import days, is_date, parse_dates
 from enetcli.data.distinct import Distinct, among, distinct, matches
-from enetcli.data.labels import canonical_texts, is_int64
-from enetcli.data.numerals import BOOLEAN_PAIRS, CODE, LONG_INTEGER, booleans, is_numeral, parse_numerals
+from enetcli.data.labels import canonical_texts, is_int64, stored_integers
+from enetcli.data.numerals import BOOLEAN_PAIRS, CODE, booleans, is_numeral, parse_numerals, plain_numerals
 from enetcli.data.reading import Kind, Reading
 from enetcli.data.values import FLOAT_TYPES, INTEGER_TYPES, checked_values
 
@@ -55,6 +55,8 @@ def infer_readings(
             readings[name] = replace(typed, integers=_are_integers(distinct(cells, name), typed)) if ids else typed
         elif name in cells.stored_as_text and kind is None and name not in numeric:
             readings[name] = Reading("text")
+        elif kind in (None, "number") and (plain := _plain_reading(cells, name)):
+            readings[name] = plain
         else:
             column = distinct(cells, name)
             readings[name] = _reading(column, kind or _kind(column, name in categorical, name in numeric))
@@ -66,11 +68,27 @@ def declared_kinds(cells: Cells) -> dict[str, Kind]:
     return {folded(name): kind for name, kind in (cells.options.types or {}).items()}
 
 
+def _plain_reading(cells: Cells, name: str) -> Reading | None:
+    """The quick way to the reading of a text file's column of plain numbers with no gaps."""
+    column = cells.table.column(name)
+    plain = plain_numerals(column, cells.options) if len(cells) and column.type == pa.string() else None
+    if plain is None:
+        return None
+    whole = _are_whole(plain.values)
+    if whole and stored_integers(cells, name) is None:
+        return None
+    return Reading("number", plain.decimal, cells.options.thousands, cells.delimiter, integers=whole)
+
+
+def _are_whole(values: Floats) -> bool:
+    return not (np.floor(values) < values).any()
+
+
 def _kind(column: Distinct, categorical: bool, numeric: bool) -> Kind:
     present = ~column.missing
     numerals = is_numeral(column)
     if (numerals == present).all():
-        return "text" if not numeric and matches(column.texts, f"{CODE}|{LONG_INTEGER}").any() else "number"
+        return "text" if not numeric and _are_codes(column) else "number"
     if _are_booleans(column, present):
         return "boolean"
     dates = is_date(column)
@@ -86,6 +104,12 @@ def _kind(column: Distinct, categorical: bool, numeric: bool) -> Kind:
         if numeric or _prevail(column, numerals | matches(column.texts, SPREADSHEET_ERROR), present)
         else "text"
     )
+
+
+def _are_codes(column: Distinct) -> bool:
+    """Whether a column holds only digits, some of which an integer would not keep: 007, or more than int64 holds."""
+    labels = canonical_texts(column, None).filter(pa.array(~column.missing))
+    return bool(matches(labels, r"-?\d+").all() and (matches(labels, r"\d+") & ~is_int64(labels)).any())
 
 
 def _prevail(column: Distinct, mask: Bools, present: Bools) -> bool:
@@ -113,8 +137,7 @@ def _reading(column: Distinct, kind: Kind) -> Reading:
         checked_values(column, numerals.values, kind)
         decimal = numerals.decimal if column.written else None
         reading = Reading(kind, decimal, options.thousands, column.cells.delimiter)
-        whole = (np.rint(numerals.values) == numerals.values)[~column.missing].all()
-        return replace(reading, integers=bool(whole) and _are_integers(column, reading))
+        return replace(reading, integers=_are_whole(numerals.values) and _are_integers(column, reading))
     if kind == "date":
         dates = parse_dates(column)
         checked_values(column, days(dates.moments), kind)

@@ -10,7 +10,7 @@ from enetcli.arrays import Bools, Ints
 from enetcli.data.cells import Cells, row_numbers, tidy
 from enetcli.data.dates import parse_dates
 from enetcli.data.distinct import Distinct, as_numpy, distinct, matches, moment_texts, number_texts
-from enetcli.data.numerals import PLAIN_INTEGER, booleans, parse_numerals
+from enetcli.data.numerals import booleans, parse_numerals
 from enetcli.data.reading import Reading
 from enetcli.data.values import INTEGER_TYPES
 from enetcli.errors import InputError
@@ -23,15 +23,17 @@ R_INTEGER = r"[1-9](\.\d{1,5})?e\+(0[5-9]|1[0-4])"
 
 
 def levels(cells: Cells, name: str, reading: Reading) -> tuple[Ints, list[str | None]]:
-    """Each row's code, and the labels that the codes index: those that occur, each once, with None for missing."""
+    """Each row's code, and the labels that occur: each once, by code point, then None for missing."""
     cells.refuse_strays()
     column = distinct(cells, name)
-    merged = canonical_texts(column, reading).dictionary_encode(null_encoding="encode")
-    recode = as_numpy(merged.indices)
-    labels: list[str | None] = merged.dictionary.to_pylist()
+    texts = canonical_texts(column, reading)
+    # A Parquet dictionary's order comes from all rows, test rows too.
+    ordered = texts.unique().sort()
+    recode = as_numpy(pc.index_in(texts, ordered))
+    labels: list[str | None] = ordered.to_pylist()
     if reading.kind == "text" and not reading.keep_case:
         _refuse_case_twins(column, recode, labels)
-    return column.codes if len(labels) == len(recode) else recode[column.codes], labels
+    return recode[column.codes], labels
 
 
 def canonical_label(text: str, reading: Reading) -> str:
@@ -70,7 +72,7 @@ def stored_integers(cells: Cells, name: str) -> pa.Array | None:
 
 def is_int64(labels: pa.Array) -> Bools:
     """Which labels are the plain digits of an int64."""
-    fits = matches(labels, PLAIN_INTEGER)
+    fits = matches(labels, r"0|-?[1-9]\d{0,17}")
     for place in np.flatnonzero(matches(labels, r"-?[1-9]\d{18}")).tolist():
         fits[place] = -(2**63) <= int(labels[place].as_py()) < 2**63
     return fits

@@ -39,10 +39,9 @@ GROUPERS = " \u00a0\u202f\u2009'\u2019"
 CURRENCY = "[$€£¥₹]"
 GAP = "[ \u00a0\u202f]?"
 TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}(e-2)?"
+# How many values are tried before a whole column.
+PROBE = 32
 CODE = r"0\d+"
-# Beyond 18 digits an integer may not fit int64.
-PLAIN_INTEGER = r"0|-?[1-9]\d{0,17}"
-LONG_INTEGER = r"\d{19,}"
 # Spreadsheets' number formats, each with its plain form.
 FORMATS = (
     ("^\u2212", "-"),
@@ -83,7 +82,7 @@ def parse_numerals(column: Distinct, reading: Reading | None = None) -> Numerals
     options = column.cells.options
     declared = _binding_mark(column, reading) if column.written else "."
     thousands = options.thousands or (reading.thousands if reading else None)
-    if declared != "," and (plain := _plain(column, declared)):
+    if plain := plain_numerals(pc.if_else(pa.array(column.missing), None, column.texts), options):
         return plain
     texts = _unformatted(column.texts)
     valid = _validity(texts, thousands)
@@ -115,18 +114,20 @@ def refuse_mixed_units(column: Distinct, values: Floats) -> None:
         raise column.fault(other, f"its unit is not that of {first!r}", "Write the whole column in one unit.")
 
 
-def _plain(column: Distinct, declared: str | None) -> Numerals | None:
-    """The quick way, for a column of numbers as programs write them."""
+def plain_numerals(texts: pa.Array | pa.ChunkedArray, options: ReadOptions) -> Numerals | None:
+    """The quick way, for strings that are all numbers as programs write them, or null, and leave no doubt."""
+    declared = declared_mark(options)
+    if declared == ",":
+        return None
     try:
-        values = as_numpy(pc.if_else(pa.array(column.missing), None, column.texts).cast(pa.float64()))
+        texts.slice(0, PROBE).cast(pa.float64())  # Arrow is slow to fail on many values.
+        values = as_numpy(texts.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
-    pointed = column.texts.filter(pa.array(as_numpy(pc.match_substring(column.texts, ".")) & ~column.missing))
-    if not len(pointed):
-        return Numerals(values, declared)
-    if declared or not re.fullmatch(TWO_WAYS, pointed[0].as_py()) or not matches(pointed, TWO_WAYS).all():
+    fractions = np.flatnonzero(np.floor(values) < values)[:PROBE].tolist()
+    if any(not re.fullmatch(TWO_WAYS, text) and "." in text for text in (texts[at].as_py() for at in fractions)):
         return Numerals(values, ".")
-    return None
+    return None if pc.any(pc.match_substring(texts, ".")).as_py() else Numerals(values, declared)
 
 
 def _unformatted(texts: pa.Array) -> pa.Array:

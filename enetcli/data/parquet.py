@@ -18,9 +18,10 @@ INDEX_PREFIX = "__index_level_"
 NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 # A row group this many times the size of a piece is streamed, and not read whole.
 OVERSIZED = 2
-STRING_TYPES = frozenset(kind.id for kind in (pa.string(), pa.large_string(), pa.string_view()))
-BINARY_TYPES = frozenset(kind.id for kind in (pa.binary(), pa.large_binary()))
-TEXT_TYPES = STRING_TYPES | BINARY_TYPES
+# Below this many rows dictionaries save nothing, while opening a wide file again to ask for them is slow.
+SHORT_FILE = 2000
+STRING_VIEW = pa.string_view().id
+TEXT_TYPES = {STRING_VIEW, *(kind.id for kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()))}
 
 
 def parquet_files(folder: Path) -> list[Path]:
@@ -51,6 +52,10 @@ def _explained(path: Path) -> Iterator[None]:
         ) from error
 
 
+def _open(path: Path, dictionaries: frozenset[str] = frozenset()) -> pq.ParquetFile:
+    return pq.ParquetFile(path, read_dictionary=dictionaries, page_checksum_verification=True)
+
+
 @dataclass(frozen=True)
 class _Part:
     """Some row groups of one file."""
@@ -59,10 +64,10 @@ class _Part:
     size: int
     partition: Mapping[str, str | None]
     groups: tuple[int, ...] = ()
-    metadata: pq.FileMetaData | None = field(default=None, compare=False)
+    opened: pq.ParquetFile | None = field(default=None, compare=False)
+    """A short file as this process first opened it. It is not pickled."""
 
     def __reduce__(self) -> tuple[type["_Part"], tuple[object, ...]]:
-        # The footer saves parsing it again in this process, but can be megabytes.
         return _Part, (self.path, self.size, self.partition, self.groups)
 
     def open(self, text: frozenset[str]) -> pq.ParquetFile:
@@ -77,7 +82,7 @@ class _Part:
                 f"{self.path} has {size:,} bytes here, but had {self.size:,} when it was opened.\n"
                 "It has changed since, or a worker sees another file at this path."
             )
-        return pq.ParquetFile(self.path, metadata=self.metadata, read_dictionary=text, page_checksum_verification=True)
+        return self.opened or _open(self.path, text)
 
 
 @dataclass(frozen=True)
@@ -124,8 +129,8 @@ class _Handle:
     def read(self) -> Cells:
         tables = []
         for part in self.parts:
-            with _explained(part.path), part.open(self.request.text) as file:
-                table = file.read_row_groups(part.groups, self.request.stored(part))
+            with _explained(part.path):
+                table = part.open(self.request.text).read_row_groups(part.groups, self.request.stored(part))
                 tables.append(self.request.arrange(table, part))
         try:
             table = tables[0] if len(tables) == 1 else pa.concat_tables(tables, promote_options="permissive")
@@ -153,14 +158,17 @@ class ParquetReader:
         for path in files:
             folders = [name.partition("=") for name in path.relative_to(root).parts[:-1] if "=" in name]
             partition = {unquote(key): None if value == NULL_PARTITION else unquote(value) for key, _, value in folders}
-            with _explained(path), pq.ParquetFile(path) as file:
+            with _explained(path):
+                file = _open(path)
                 footer, schema = file.metadata, file.schema_arrow
                 counts = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
                 names = schema.names
             self.header += [name for name in names if name not in stored]
             stored.update(zip(names, schema.types, strict=True))
             partition = {key: value for key, value in partition.items() if key not in names}
-            part = _Part(path.absolute(), path.stat().st_size, partition, metadata=footer if len(files) == 1 else None)
+            # Arrow cannot filter string views, so those are always read as dictionaries.
+            keep = len(files) == 1 and sum(counts) < SHORT_FILE and STRING_VIEW not in [k.id for k in stored.values()]
+            part = _Part(path.absolute(), path.stat().st_size, partition, opened=file if keep else None)
             self._files.append((part, counts))
         self.header += dict.fromkeys(key for part, _ in self._files for key in part.partition if key not in stored)
         self.header = ["" if name.startswith(INDEX_PREFIX) else name for name in self.header]
@@ -177,8 +185,8 @@ class ParquetReader:
                 first_row += count
                 continue
             (part,) = parts
-            with _explained(part.path), part.open(request.text) as file:
-                batches = file.iter_batches(size, part.groups, request.stored(part))
+            with _explained(part.path):
+                batches = part.open(request.text).iter_batches(size, part.groups, request.stored(part))
                 for table in in_batches((pa.Table.from_batches([batch]) for batch in batches), size):
                     yield LoadedPiece(first_row, request.cells(request.arrange(table, part), first_row, len(table)))
                     first_row += len(table)

@@ -35,7 +35,7 @@ class Reader(Protocol):
 
 
 class Source:
-    """An opened data file, or folder of Parquet files. It holds no file open."""
+    """An opened data file, or folder of Parquet files."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path = path

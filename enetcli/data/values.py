@@ -1,6 +1,7 @@
 """Columns as float64."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -9,12 +10,14 @@ from enetcli.arrays import Floats
 from enetcli.data.cells import Cells
 from enetcli.data.dates import days, is_date, parse_dates
 from enetcli.data.distinct import Distinct, as_numpy, distinct
-from enetcli.data.numerals import booleans, parse_numerals, refuse_mixed_units
+from enetcli.data.numerals import booleans, parse_numerals, plain_numerals, refuse_mixed_units
 from enetcli.data.reading import Kind, Reading
 
 FLOAT_TYPES = frozenset(kind.id for kind in (pa.float32(), pa.float64()))
 INTEGER_TYPES = frozenset(pa.type_for_alias(f"{u}int{bits}").id for u in ("", "u") for bits in (8, 16, 32, 64))
 NUMBER_TYPES = FLOAT_TYPES | INTEGER_TYPES
+# With fewer rows than this, a call for each column costs more than copying all of them once more.
+FEW_ROWS = 4096
 EXPECTED = {"number": "a number", "boolean": "true or false", "date": "a date"}
 
 
@@ -22,10 +25,13 @@ def numbers(cells: Cells, name: str, reading: Reading) -> Floats:
     """One value a row, in a new array: NaN if missing, 0 or 1 for booleans, days since 1970-01-01 for dates."""
     cells.refuse_strays()
     column = cells.table.column(name)
-    if column.type.id in NUMBER_TYPES and reading.kind == "number":
-        return np.concatenate([np.empty(0), *map(as_numpy, column.chunks)], dtype=np.float64)
+    if reading.kind == "number":
+        if column.type.id in NUMBER_TYPES:
+            return np.concatenate([np.empty(0), *map(as_numpy, column.chunks)], dtype=np.float64)
+        if column.type == pa.string() and (plain := plain_numerals(column, cells.options)):
+            return plain.values.copy()
     texts = distinct(cells, name)
-    return distinct_numbers(texts, reading)[texts.codes]
+    return _distinct_numbers(texts, reading)[texts.codes]
 
 
 def number_matrix(cells: Cells, names: Sequence[str], readings: Mapping[str, Reading]) -> Floats:
@@ -33,22 +39,18 @@ def number_matrix(cells: Cells, names: Sequence[str], readings: Mapping[str, Rea
     cells.refuse_strays()
     schema = cells.table.schema
     typed = {name for name, kind in zip(schema.names, schema.types, strict=True) if kind.id in NUMBER_TYPES}
-    direct = np.array([name in typed and readings[name].kind == "number" for name in names], dtype=bool)
+    together = np.array([name in typed and readings[name].kind == "number" for name in names], dtype=bool)
+    together &= 0 < len(cells) < FEW_ROWS
     matrix = np.empty((len(names), len(cells)))
-    if direct.any() and len(cells):
-        places = slice(None) if direct.all() else direct
-        start = 0
-        for batch in cells.table.select([names[place] for place in np.flatnonzero(direct).tolist()]).to_batches():
-            if len(batch):
-                block = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
-                matrix[places, start : start + len(batch)] = block
-                start += len(batch)
-    for place in np.flatnonzero(~direct).tolist():
+    if together.any():
+        (batch,) = cells.table.select(list(compress(names, together))).combine_chunks().to_batches()
+        matrix[together] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy().T
+    for place in np.flatnonzero(~together).tolist():
         matrix[place] = numbers(cells, names[place], readings[names[place]])
     return matrix
 
 
-def distinct_numbers(column: Distinct, reading: Reading) -> Floats:
+def _distinct_numbers(column: Distinct, reading: Reading) -> Floats:
     """The value of each distinct text, all of which must be missing or of the reading's kind."""
     if reading.kind == "date":
         return checked_values(column, days(parse_dates(column, reading).moments), "date")

@@ -106,7 +106,10 @@ def make_file(rng):
     """A name and the bytes of a damaged file."""
     form = rng.choice(["csv"] * 4 + ["csv.gz", "parquet", "parquet", "xlsx", "xlsx"])
     if form == "parquet":
-        return form, mutate(rng, parquet())
+        # Most changes of length only break the footer's offsets, so half of the cases keep it.
+        content = bytearray(parquet())
+        content[rng.randrange(len(content))] = rng.randrange(256)
+        return form, rng.choice([bytes(content), mutate(rng, parquet())])
     if form == "xlsx":
         target = rng.choice(["xl/worksheets/sheet1.xml"] * 3 + ["xl/sharedStrings.xml", "xl/styles.xml", None])
         buffer = io.BytesIO()

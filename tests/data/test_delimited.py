@@ -46,6 +46,7 @@ FORMS = {
     "title with a comma": "Motor book, 2024\nDraft\n" + GERMAN,
     "padded title": "Motor book;;;\n;;;\n" + GERMAN,
     "padded title of two cells": "Motor book;;;\nExported;2024-01-31;;\n;;;\n" + GERMAN,
+    "padded title of two lines": '"Motor\nbook";;;\n' + GERMAN,
     "sep line": "sep=;\n" + GERMAN,
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n") + "  \n",
     "bare separators": CLEAN.replace("\n3", "\n,,,\n,\n3") + ",,,\n",

@@ -51,7 +51,7 @@ def test_seven_is_seven(values, reading):
 
 def test_each_label_occurs_once():
     codes, labels = levels(cells(["1.50", "1.5", "NA", "", "X", "007"]), "x", NUMBER)
-    assert (codes.tolist(), labels) == ([0, 0, 1, 1, 2, 3], ["1.5", None, "X", "007"])
+    assert (codes.tolist(), labels) == ([1, 1, 3, 3, 2, 0], ["007", "1.5", "X", None])
     assert labels_of(cells(pa.array([0.1], pa.float32())), "x", NUMBER) == ["0.1"]
     assert labels_of(cells(["1.10", "1.1"]), "x", TEXT) == ["1.10", "1.1"]
 

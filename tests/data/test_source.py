@@ -7,6 +7,7 @@ import sys
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -61,7 +62,9 @@ def test_a_replaced_file_is_noticed(tmp_path):
         opened.confirm_unchanged()
 
 
-def test_parquet_types(tmp_path):
+@pytest.mark.parametrize("short_file", [0, 100])
+def test_parquet_types(tmp_path, monkeypatch, short_file):
+    monkeypatch.setattr("enetcli.data.parquet.SHORT_FILE", short_file)
     columns = {
         "level": pa.array(["b", None, " a"]).dictionary_encode(),
         "digits": ["007", "7.0", "NA"],
@@ -72,6 +75,7 @@ def test_parquet_types(tmp_path):
         "count": pa.array([1, None, 3], pa.uint8()),
         "half": pa.array([0.5, None, 2], pa.float16()),
         "nothing": pa.nulls(3),
+        "uuid": pa.array([bytes(16), None, None], pa.uuid()),
         "__index_level_0__": [5, 6, 7],
     }
     assert read(parquet(tmp_path / "A.PARQUET", columns, row_group_size=2)) == {
@@ -84,7 +88,13 @@ def test_parquet_types(tmp_path):
         "count": [1, None, 3],
         "half": [0.5, None, 2],
         "nothing": [None] * 3,
+        "uuid": ["00000000-0000-0000-0000-000000000000", None, None],
     }
+
+
+def test_string_views_can_be_filtered(tmp_path):
+    cells = cells_of(parquet(tmp_path / "a.parquet", {"x": pa.array(["a", "b"], pa.string_view())}))
+    assert cells.take(np.array([False, True])).table.to_pydict() == {"x": ["b"]}
 
 
 def test_parquet_strings_are_text_unless_used_as_numbers(tmp_path):

@@ -36,6 +36,7 @@ DATES = ["2024-02-01", "2023-12-25"]
         (["F", "F"], ["F", "F"]),
         (["NO", "NA", "None", ""], ["NO", "NA", "None", None]),
         (["007", "12", "12.0"], ["007", "12", "12"]),
+        (["007", "012.5"], [7, 12.5]),
         (["1" * 25, "1" * 24 + "2"], ["1" * 25, "1" * 24 + "2"]),
         (["A", "B", "C", "1"], ["A", "B", "C", "1"]),
         (["18-25", "26-35", "May"], ["18-25", "26-35", "May"]),
@@ -112,6 +113,13 @@ def test_rows_set_aside_change_no_reading(tmp_path):
     assert infer_readings(cells, ["x"]) == infer_readings(cells_of(column(tmp_path, ["1", "2"])), ["x"])
 
 
+@pytest.mark.parametrize(
+    "texts", [["1", "-2"], ["0.5", "2"], ["1.0", "2.0"], ["1e-3", "4"], ["007", "8"], ["1", "inf"]]
+)
+def test_a_gap_changes_no_reading(tmp_path, texts):
+    assert stored(tmp_path, texts) == stored(tmp_path, [*texts, ""])
+
+
 def stored(folder, texts, **options):
     reading = infer_readings(cells_of(column(folder, texts), **options), ["x"])["x"]
     return Reading(**json.loads(json.dumps(asdict(reading))))
@@ -157,7 +165,9 @@ def test_numbers_survive_each_convention_to_the_last_bit(tmp_path, seed):
         assert read(column(tmp_path, texts))["x"] == values
 
 
-def test_the_matrix_holds_each_columns_numbers(tmp_path):
+@pytest.mark.parametrize("few_rows", [0, 100])
+def test_the_matrix_holds_each_columns_numbers(tmp_path, monkeypatch, few_rows):
+    monkeypatch.setattr("enetcli.data.values.FEW_ROWS", few_rows)
     columns = {
         "a": pa.array([1, None, 2**53 - 1]),
         "b": pa.array([0.5, 2, None], pa.float32()),
