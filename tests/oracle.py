@@ -19,6 +19,8 @@ TRANSFORMS = {None: lambda x: x, "log": np.log, "log1p": np.log1p, "sqrt": np.sq
 WEIGHT_ROUNDING = 1e-12
 # A coefficient within this relative distance of a bound is on it: unstandardising rounds.
 BOUND_ROUNDING = 1e-12
+# A fall in the objective, as a share of the null deviance, that is only rounding.
+LEAST_GAIN = 1e-14
 
 
 def listed(value):
@@ -331,8 +333,11 @@ class Problem:
         reach = np.r_[self.recipe.upper[columns] * spread, -self.recipe.lower[columns] * spread] / unit
         bounds = [(None, None) if self.has_intercept else (0, 0), *((0, limit) for limit in reach)]
         options = {"ftol": 0, "gtol": 1e-11, "maxcor": 30}
-        found = optimize.minimize(objective, np.zeros(2 * count + 1), jac=True, bounds=bounds, options=options)
-        intercept, up, down = unpack(found.x)
+        # L-BFGS-B can stall far from the optimum on a singular problem, so it restarts until that gains nothing.
+        point, value = np.zeros(2 * count + 1), np.inf
+        while (found := optimize.minimize(objective, point, jac=True, bounds=bounds, options=options)).fun < value:
+            point, value = found.x, found.fun - LEAST_GAIN
+        intercept, up, down = unpack(point)
         beta = np.zeros(len(self.scale))
         beta[columns] = (up - down) / spread
         return intercept - self.center @ beta, beta
