@@ -10,7 +10,7 @@ from enetcli.arrays import Bools, Ints
 from enetcli.data.cells import Cells, row_numbers, tidy
 from enetcli.data.dates import parse_dates
 from enetcli.data.distinct import Distinct, as_numpy, distinct, matches, moment_texts, number_texts
-from enetcli.data.numerals import booleans, parse_numerals
+from enetcli.data.numerals import PROBE, booleans, parse_numerals
 from enetcli.data.reading import Reading
 from enetcli.data.values import INTEGER_TYPES
 from enetcli.errors import InputError
@@ -62,6 +62,7 @@ def stored_integers(cells: Cells, name: str) -> pa.Array | None:
     column = cells.table.column(name)
     if column.type.id in INTEGER_TYPES or column.type == pa.string():
         try:
+            column.slice(0, PROBE).cast(pa.int64())
             integers = column.cast(pa.int64())
         except pa.ArrowInvalid:
             return None

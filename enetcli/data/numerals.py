@@ -39,7 +39,7 @@ GROUPERS = " \u00a0\u202f\u2009'\u2019"
 CURRENCY = "[$€£¥₹]"
 GAP = "[ \u00a0\u202f]?"
 TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}(e-2)?"
-# How many values are tried before a whole column.
+# Arrow is slow to fail on many values, so this many are tried before a whole column.
 PROBE = 32
 CODE = r"0\d+"
 # Spreadsheets' number formats, each with its plain form.
@@ -120,7 +120,7 @@ def plain_numerals(texts: pa.Array | pa.ChunkedArray, options: ReadOptions) -> N
     if declared == ",":
         return None
     try:
-        texts.slice(0, PROBE).cast(pa.float64())  # Arrow is slow to fail on many values.
+        texts.slice(0, PROBE).cast(pa.float64())
         values = as_numpy(texts.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
@@ -162,7 +162,7 @@ def declared_mark(options: ReadOptions) -> str | None:
 def _binding_mark(column: Distinct, reading: Reading | None) -> str | None:
     """The spec's mark, unless it was meant for the training file and this file is of another form."""
     mark = declared_mark(column.cells.options)
-    if reading and reading.decimal in (mark, None) and reading.delimiter != column.cells.delimiter:
+    if reading and reading.decimal == mark and reading.delimiter != column.cells.delimiter:
         return None
     return mark
 

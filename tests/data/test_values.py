@@ -137,6 +137,10 @@ def test_a_model_from_decimal_commas_scores_other_forms(tmp_path, options):
         numbers(cells_of(column(tmp_path, ["1.234"], "\t"), **options), "x", reading)
 
 
+def test_the_specs_mark_serves_text_beside_parquet_training_data(tmp_path):
+    assert numbers_of(cells_of(column(tmp_path, ["1,234"]), decimal=","), "x", Reading("number")) == [1.234]
+
+
 def test_a_stored_mark_that_the_file_contradicts_is_not_trusted(tmp_path):
     with pytest.raises(InputError, match="decimals or thousands"):
         numbers(cells_of(write(tmp_path, "x;y\n1.234;0.5\n", "new.csv")), "x", stored(tmp_path, ["0,5"]))
