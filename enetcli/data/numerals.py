@@ -156,6 +156,8 @@ def declared_mark(options: ReadOptions) -> str | None:
     """The decimal mark that the spec gives, or implies by its thousands separator."""
     if options.decimal not in (None, *OTHER_MARK):
         raise InputError(f'data.read.decimal is {options.decimal!r}.\nIt must be "." or ",".')
+    if options.thousands and options.thousands in "0123456789eE+-":
+        raise InputError(f'data.read.thousands is {options.thousands!r}, which is part of a number.\nTry "," or ".".')
     return options.decimal or OTHER_MARK.get(options.thousands or "")
 
 

@@ -95,6 +95,12 @@ def test_bad_values_never_become_categories(tmp_path, texts, message):
         read(column(tmp_path, texts))
 
 
+@pytest.mark.parametrize("options", [{"thousands": "e"}, {"decimal": "x"}])
+def test_marks_that_cannot_be_are_refused(tmp_path, options):
+    with pytest.raises(InputError, match=r"data\.read\.(thousands|decimal) is"):
+        read(column(tmp_path, ["1e-2"]), **options)
+
+
 def test_the_use_of_a_column_settles_its_kind(tmp_path):
     assert read(column(tmp_path, ["1", "2", "X"]), categorical={"x"})["x"] == ["1", "2", "X"]
     assert read(column(tmp_path, ["007", "8"]), numeric={"x"})["x"] == [7, 8]
