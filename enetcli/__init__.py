@@ -1,1 +1,29 @@
-"""Cross-validated elastic-net GLMs with a record that can be audited."""
+"""Cross-validated elastic-net GLMs with a record that can be audited.
+
+Each command is also a function here, which returns what the command's `--json` prints and raises the errors of
+`enetcli.errors`. They load on first use, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from enetcli.stages.cv import cv as cv
+    from enetcli.stages.evaluate import evaluate_test as evaluate_test
+    from enetcli.stages.predict import predict as predict
+    from enetcli.stages.refit import refit as refit
+
+__version__ = "0.1.0"
+
+_MODULES = {
+    "cv": "stages.cv",
+    "refit": "stages.refit",
+    "evaluate_test": "stages.evaluate",
+    "predict": "stages.predict",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'enetcli' has no attribute {name!r}")
+    return getattr(import_module(f"enetcli.{_MODULES[name]}"), name)

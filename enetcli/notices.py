@@ -9,12 +9,12 @@ log = logging.getLogger("enetcli")
 
 
 @contextmanager
-def progress(label: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
-    """Yield a function that takes the amount newly done. The bar shows on a terminal only."""
+def progress(label: str) -> Iterator[Callable[[float], object]]:
+    """Yield a function that takes the share that is done. The bar shows on a terminal only."""
     if not (log.isEnabledFor(logging.INFO) and sys.stderr and sys.stderr.isatty()):
-        yield lambda done: None
+        yield lambda share: None
         return
     from tqdm import tqdm
 
-    with tqdm(desc=label, total=total, unit=f" {unit}", leave=False) as bar:
-        yield bar.update
+    with tqdm(desc=label, total=1000, leave=False, bar_format="{l_bar}{bar}| {elapsed}<{remaining}") as bar:
+        yield lambda share: bar.update(int(1000 * share) - bar.n)

@@ -21,6 +21,8 @@ def usable_cores() -> int:
 class Workers:
     """Threads in this process. The kernels, NumPy and Arrow all release the interpreter lock."""
 
+    is_remote = False
+
     def __init__(self, jobs: int | None = None) -> None:
         self.jobs = jobs or usable_cores()
         self._pool = ThreadPoolExecutor(self.jobs)

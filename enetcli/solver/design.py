@@ -14,7 +14,18 @@ import numpy as np
 from enetcli.arrays import Bools, Floats
 from enetcli.solver.families import Family
 from enetcli.solver.native.packs import WIDTH, aligned, padded
-from enetcli.solver.sweeps import CURVATURE, GRADIENT, JOINED, PREDICTOR, RUN, Block, Crossing, Sweep, cross_rows, sweep_rows
+from enetcli.solver.sweeps import (
+    CURVATURE,
+    GRADIENT,
+    JOINED,
+    PREDICTOR,
+    RUN,
+    Block,
+    Crossing,
+    Sweep,
+    cross_rows,
+    sweep_rows,
+)
 from enetcli.solver.vectors import PANEL
 from enetcli.workers import Workers
 
@@ -68,7 +79,9 @@ def sweep(
 
 def predictors(block: Block, coefficients: Floats) -> Floats:
     """[lanes, rows]. Rows that agree in every feature get the same bits, so ranking losses see their ties."""
-    return sweep(block, 0, block.count, Family("gaussian"), PREDICTOR, coefficients, np.ones((len(coefficients), 1), bool))[1]
+    return sweep(
+        block, 0, block.count, Family("gaussian"), PREDICTOR, coefficients, np.ones((len(coefficients), 1), bool)
+    )[1]
 
 
 def _cross(block: Block, start: int, stop: int, family: Family, coefficients: Floats | None, included: Bools) -> Floats:
@@ -148,7 +161,9 @@ class Design:
         is_heavy = lanes * (sum(self.sizes) + 30) * shape.sweep_work > 2 * WIDTH * SLICE_WORK
         share = padded(-(-lanes // max(1, self.workers.width // len(slices)))) if is_heavy else lanes
         parts = [slice(first, first + share) for first in range(0, lanes, share)]
-        calls = [(*rows, self.family, GRADIENT, coefficients[part], included[part]) for part in parts for rows in slices]
+        calls = [
+            (*rows, self.family, GRADIENT, coefficients[part], included[part]) for part in parts for rows in slices
+        ]
         results = iter(self.workers.map(sweep, calls))
         loss, gradient = np.zeros(lanes), np.zeros_like(coefficients)
         for part in parts:

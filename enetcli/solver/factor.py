@@ -60,7 +60,9 @@ def _decompose(lane: Lane) -> None:
         for i in range(first, last):
             row = at(triangle, i * stride)
             for k in range(first, i):
-                add_multiple(-triangle[k * stride + i], at(triangle, k * stride + first), at(row, first), padded(size) - first)
+                add_multiple(
+                    -triangle[k * stride + i], at(triangle, k * stride + first), at(row, first), padded(size) - first
+                )
             diagonal = math.sqrt(max(row[i], 1.0 if lane.dual else lane.pivot[lane.member[i]]))
             for j in range(first, size, WIDTH):
                 store(row, j, load(row, j) * (1.0 / diagonal))

@@ -84,7 +84,17 @@ def fit_paths(
         unit = null.problem.unit / scales.reference
         strictness = np.maximum(unit, 1 / scales.unit_reference)
         routes += [
-            Route(null.problem, null.point, null.hessian, null.magnitude, unit, strictness, alpha * at, (1 - alpha) * at, within)
+            Route(
+                null.problem,
+                null.point,
+                null.hessian,
+                null.magnitude,
+                unit,
+                strictness,
+                alpha * at,
+                (1 - alpha) * at,
+                within,
+            )
             for alpha, at, within, _ in plans
         ]
     arrivals = iter(travel(design, routes, report))

@@ -131,7 +131,9 @@ def _take_trial(lane: Lane) -> bool:
         multiply(lane, lane.direction, gradient)
         for j in range(0, lane.columns, WIDTH):
             store(gradient, j, load(gradient, j) + load(lane.gradient, j))
-        loss = lane.loss + 0.5 * (dot(gradient, lane.direction, lane.columns) + dot(lane.gradient, lane.direction, lane.columns))
+        loss = lane.loss + 0.5 * (
+            dot(gradient, lane.direction, lane.columns) + dot(lane.gradient, lane.direction, lane.columns)
+        )
     else:
         to_columns(lane.basis, lane.swept_gradient, gradient)
         for j in range(0, lane.columns, WIDTH):

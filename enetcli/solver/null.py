@@ -82,7 +82,9 @@ def fit_null(design: Design, problems: list[Problem]) -> list[NullFit]:
         held = replace(problem, lower=np.where(is_open, problem.lower, 0), upper=np.where(is_open, problem.upper, 0))
         unit, zeros = np.full(len(point), 1 / natural), np.zeros(len(PROBES))
         magnitude += abs(deviance) + (family.code == BINOMIAL)
-        routes.append(Route(held, point, hessian.times(curvature), magnitude, unit, unit, zeros, zeros, np.array(PROBES)))
+        routes.append(
+            Route(held, point, hessian.times(curvature), magnitude, unit, unit, zeros, zeros, np.array(PROBES))
+        )
         naturals.append(natural)
         is_flat = family.code == GAUSSIAN or (mean[4] == 0 and not (held.lower < held.upper)[1:].any())
         flat.append(curvature if is_flat else None)
@@ -91,7 +93,9 @@ def fit_null(design: Design, problems: list[Problem]) -> list[NullFit]:
     for k, (problem, route, arrival) in enumerate(zip(problems, routes, travel(design, routes), strict=True)):
         loose, tight = (arrival.solutions.point(stop, len(route.point)) for stop in range(len(PROBES)))
         runaway = runaway_column(design, problem, loose, tight)
-        fits.append(NullFit(problem, tight, arrival.hessian, arrival.gradient, route.magnitude, naturals[k], flat[k], runaway))
+        fits.append(
+            NullFit(problem, tight, arrival.hessian, arrival.gradient, route.magnitude, naturals[k], flat[k], runaway)
+        )
     return fits
 
 

@@ -120,11 +120,15 @@ def _make_lane(route: Route, family: Family, price: float) -> Lane:
 
 def _renew_hessians(design: Design, routes: list[Route], lanes: list[Lane], hessians: list[Hessian]) -> None:
     stale = [k for k, lane in enumerate(lanes) if lane.status == NEEDS_HESSIAN]
-    for k, hessian in zip(stale, hessians_at(design, [(routes[k].problem, lanes[k].swept) for k in stale]), strict=True):
+    for k, hessian in zip(
+        stale, hessians_at(design, [(routes[k].problem, lanes[k].swept) for k in stale]), strict=True
+    ):
         hessians[k], lanes[k].matrix, lanes[k].diagonal = hessian, hessian.matrix, hessian.diagonal
 
 
-def travel(design: Design, routes: list[Route], report: Callable[[float], object] = lambda share: None) -> list[Arrival]:
+def travel(
+    design: Design, routes: list[Route], report: Callable[[float], object] = lambda share: None
+) -> list[Arrival]:
     """Solve every stop of every route. `report` is told what share of the stops is done."""
     workers, shape = design.workers, design.shape
     price = HESSIAN_PRICE * shape.cross_work / shape.sweep_work

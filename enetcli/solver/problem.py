@@ -90,7 +90,7 @@ def _as_rows(problem: Problem, block: Block) -> Hessian:
     return Hessian(_lines(problem.basis.project(features).T, problem.basis.columns), np.zeros(1), kept)
 
 
-def _joined(*blocks: Block) -> Block:
+def join_blocks(*blocks: Block) -> Block:
     if len(blocks) == 1:
         return blocks[0]
     arrays = {name: np.concatenate([getattr(block, name) for block in blocks], axis=-1) for name in ROW_ARRAYS}
@@ -101,7 +101,7 @@ def unit_hessians(design: Design, problems: list[Problem]) -> list[Hessian]:
     """Each problem's Hessian where every row's curvature is 1. Between them they read each row once."""
     workers = design.workers
     if is_wide(sum(design.sizes), problems[0].core):
-        (block,) = workers.map(_joined, [tuple(design.blocks)])
+        (block,) = workers.map(join_blocks, [tuple(design.blocks)])
         return workers.here(_as_rows, [(problem, block) for problem in problems])
     # Groups that go into the same problems are summed together. Nothing is subtracted, so nothing cancels.
     uses, kind = np.unique([problem.included for problem in problems], axis=1, return_inverse=True)

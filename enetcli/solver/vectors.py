@@ -70,7 +70,9 @@ def add_tile(
         place += c_row
 
 
-def add_outer_products(matrix: Floats, stride: int, size: int, panel: Floats, step: int, count: int, sign: float) -> None:
+def add_outer_products(
+    matrix: Floats, stride: int, size: int, panel: Floats, step: int, count: int, sign: float
+) -> None:
     """Add sign * v v' for `count` vectors, `step` apart, to the upper triangle, in whole tiles."""
     for i in range(0, size, WIDTH):
         for j in range(i, padded(size), WIDTH):

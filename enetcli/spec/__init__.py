@@ -3,6 +3,7 @@
 from enetcli.spec.dump import dump_spec, json_schema
 from enetcli.spec.hints import suggest
 from enetcli.spec.load import load_spec
+from enetcli.spec.rules import barred_columns
 from enetcli.spec.schema import (
     REFIT_GATES,
     TEST_GATES,
@@ -41,6 +42,7 @@ __all__ = [
     "ReadOptions",
     "Spec",
     "Tuning",
+    "barred_columns",
     "dump_spec",
     "json_schema",
     "load_spec",

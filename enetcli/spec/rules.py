@@ -144,7 +144,7 @@ def _entry(entry: Entry, at: Key) -> Faults:
         yield Fault((*at, "coefficient_bounds"), text)
 
 
-def _barred_columns(spec: Spec) -> dict[str, str]:
+def barred_columns(spec: Spec) -> dict[str, str]:
     """The columns that cannot be predictors, each with the reason. One that orders rows in time can be a trend."""
     barred = {}
     for condition in spec.test.where if spec.test else ():
@@ -152,11 +152,13 @@ def _barred_columns(spec: Spec) -> dict[str, str]:
             barred[condition.column] = "which flags the test rows (a time column is allowed, if cut with at_least)"
     if spec.folds.column is not None and not spec.folds.forward:
         barred[spec.folds.column] = "which holds the fold labels"
+    if len(spec.data.id) == 1:
+        barred[spec.data.id[0]] = "which is the id and so differs in every row"
     return barred | {spec.data.target: "which is the target"}
 
 
 def _predictors(spec: Spec) -> Faults:
-    barred = _barred_columns(spec)
+    barred = barred_columns(spec)
     first: dict[str, Key] = {}
     for index, item in enumerate(spec.recipe):
         at = ("recipe", index, "columns" if isinstance(item, Entry) else "interact")

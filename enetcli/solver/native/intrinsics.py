@@ -94,7 +94,9 @@ def define(function: Any, result: Any, emit: Callable[..., Any], *overloads: tup
         if isinstance(signature.args[0], types.CPointer):
             start = context.cast(builder, values[1], signature.args[1], types.int64)
             return emit(builder, builder.gep(values[0], [start]), *values[2:])
-        return emit(builder, *(_as_vector(context, builder, *pair) for pair in zip(values, signature.args, strict=True)))
+        return emit(
+            builder, *(_as_vector(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
+        )
 
     infer_global(function)(Typing)
     for kinds in overloads:

@@ -1,0 +1,79 @@
+"""The commands that fit and score. Each hands its options to the function of the same name, which loads only when it is called."""
+
+from typing import Any
+
+import click
+
+import enetcli
+from enetcli.cli import options, summaries
+from enetcli.cli.options import PATH, Result, reporting
+from enetcli.cli.program import program
+
+
+@program.command()
+@click.argument("spec", type=PATH)
+@click.option("--out", type=PATH, metavar="RUN", help="The run directory. Default: runs/<spec name>-<hash>.")
+@options.jobs
+@options.scheduler
+@reporting(summaries.cv)
+def cv(spec: str, **arguments: Any) -> Result:
+    """Score every (alpha, lambda) on the same folds, and select one.
+
+    \b
+    Example:
+      enetcli cv configs/frequency.yaml --out runs/frequency
+    """
+    from enetcli.spec import load_spec
+
+    declared = load_spec(spec)  # before the numerical libraries load, so that a slip costs no time
+    return enetcli.cv(declared, **arguments)
+
+
+@program.command()
+@click.argument("run", type=PATH)
+@options.data
+@options.jobs
+@options.scheduler
+@reporting(summaries.refit)
+def refit(**arguments: Any) -> Result:
+    """Fit the selected pair, unchanged, on all development rows.
+
+    \b
+    Example:
+      enetcli refit runs/frequency
+    """
+    return enetcli.refit(**arguments)
+
+
+@program.command()
+@click.argument("run", type=PATH)
+@options.data
+@options.test_data
+@options.jobs
+@reporting(summaries.evaluate_test)
+def evaluate_test(**arguments: Any) -> Result:
+    """Score the refitted model on the reserved rows.
+
+    \b
+    Example:
+      enetcli evaluate-test runs/frequency
+    """
+    return enetcli.evaluate_test(**arguments)
+
+
+@program.command()
+@click.argument("run", type=PATH)
+@click.argument("data", type=PATH)
+@click.option("--out", type=PATH, required=True, help="A .parquet or .csv file.")
+@click.option("--explain", is_flag=True, help="Add each term's part of the linear predictor.")
+@options.times
+@options.jobs
+@reporting(summaries.predict)
+def predict(**arguments: Any) -> Result:
+    """Score every row of DATA. RUN may also be a lone model.json.
+
+    \b
+    Example:
+      enetcli predict runs/frequency quotes.csv --out scored.parquet
+    """
+    return enetcli.predict(**arguments)

@@ -1,0 +1,25 @@
+"""Plain text that reads the same on a terminal and in a cron mail."""
+
+import shlex
+from collections.abc import Sequence
+from typing import Any
+
+
+def figure(value: float | None, digits: int = 6) -> str:
+    return "n/a" if value is None else f"{value:.{digits}g}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in (header, *rows))
+
+
+def paragraphs(*parts: str | None) -> str:
+    return "\n\n".join(filter(None, parts))
+
+
+def footer(result: dict[str, Any], next_command: str | None) -> str:
+    """The run's hash, and what to type next."""
+    done = "This stage was already finished; nothing changed.\n" if result["already_done"] else ""
+    following = f"\nNext: enetcli {next_command} {shlex.quote(result['run'])}" if next_command else ""
+    return f"{done}Run hash: {result['hash']}{following}"

@@ -1,0 +1,57 @@
+"""What every command shares: its common options, and how its result is printed."""
+
+import json
+import logging
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any
+
+import click
+
+Result = dict[str, Any]
+PATH = click.Path()
+
+jobs = click.option(
+    "--jobs",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Threads to use. Default: every core that the process may use.",
+)
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, or on a `local` one that starts and stops itself."
+)
+data = click.option("--data", type=PATH, help="The run's data, if it has moved.")
+test_data = click.option("--test-data", type=PATH, help="The run's test file, if it has moved.")
+times = click.option(
+    "--times", type=PATH, metavar="RUN2", help="Multiply by this second model, as frequency by severity."
+)
+
+
+def reporting(describe: Callable[[Result], str]) -> Callable[[Callable[..., Result]], Callable[..., int]]:
+    """Give a command --json and --quiet, and print its result. A result with `passed: false` exits 1."""
+
+    def decorate(command: Callable[..., Result]) -> Callable[..., int]:
+        @click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+        @click.option("--quiet", is_flag=True, help="Print nothing on success.")
+        @wraps(command)
+        def run(as_json: bool, quiet: bool, **arguments: Any) -> int:
+            logging.raiseExceptions = False
+            logger = logging.getLogger("enetcli")
+            logger.addHandler(logging.StreamHandler(sys.stderr))
+            logger.setLevel(logging.ERROR if quiet else logging.INFO)
+            result = command(**arguments)
+            has_failed = result.get("passed") is False
+            # The work is done and on disk, so a reader that has gone away changes nothing.
+            with suppress(OSError):
+                if as_json:
+                    click.echo(json.dumps(result))
+                elif has_failed or not quiet:
+                    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+                    click.echo(describe(result).encode(encoding, "backslashreplace").decode(encoding))
+            return int(has_failed)
+
+        return run
+
+    return decorate

@@ -1,0 +1,1 @@
+"""Learning terms from training rows, and applying them to any rows."""

@@ -1,0 +1,86 @@
+"""`cv`: score every candidate on the same folds, and select one."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from enetcli.dataset.load import load_development
+from enetcli.dataset.split import Splitter
+from enetcli.errors import InputError
+from enetcli.notices import log
+from enetcli.rundir.run import Run
+from enetcli.rundir.writing import refuse_occupied, writing
+from enetcli.spec import Spec, dump_spec, load_spec
+from enetcli.stages.session import start_workers
+from enetcli.stages.sources import Sources, StrPath, data_record
+from enetcli.tuning.crossval import cross_validate
+from enetcli.tuning.cv_tables import cv_files
+from enetcli.tuning.folds import assign_folds
+
+
+def cautions(run: Run) -> list[str]:
+    """What needs attention in a finished cv stage."""
+    selection, found = run.json("cv/selection.json"), []
+    if selection["at_grid_edge"]:
+        found.append(
+            f"The best lambda, {selection['best']['lambda']:.4g}, is the grid's smallest, so a smaller one may be better. "
+            "Extend the grid: lower tuning.lambda.min_ratio, or list smaller values."
+        )
+    if selection["at_largest_lambda"]:
+        found.append(
+            "The best lambda is the grid's largest: either no predictor helps, or the grid needs larger values."
+        )
+    if selection["failed_candidates"]:
+        found.append(
+            " ".join([f"{selection['failed_candidates']} candidates failed and could not win.", *selection["failures"]])
+        )
+    return found
+
+
+def _outcome(run: Run, was_done: bool) -> dict[str, Any]:
+    data = {name: value for name, value in run.record.items() if isinstance(value, int | float)}
+    warnings = cautions(run)
+    for warning in warnings:
+        log.warning("%s", warning)
+    facts = {"run": str(run.path), "hash": run.stage_hash("cv"), "already_done": was_done, "warnings": warnings}
+    return facts | run.json("cv/selection.json") | {"data": data}
+
+
+def _is_done(run: Run, inputs: dict[str, Any]) -> bool:
+    if not run.stages:
+        return False
+    stored = Run.open(run.path).inputs
+    changed = [role for role in inputs if inputs[role]["sha256"] != stored.get(role, {}).get("sha256")]
+    if changed or not run.has("cv"):
+        what = f"was made from different inputs ({', '.join(changed)})" if run.has("cv") else "is a scheduled refit"
+        raise InputError(f"{run.path} {what}, and a finished stage is never overwritten.\nGive --out a new folder.")
+    return True
+
+
+def cv(
+    spec: StrPath | Spec, out: StrPath | None = None, jobs: int | None = None, scheduler: str | None = None
+) -> dict[str, Any]:
+    """Cross-validate a spec into the run directory `out`, by default runs/<spec name>-<hash of spec and data>."""
+    declared = spec if isinstance(spec, Spec) else load_spec(spec)
+    text, sources = dump_spec(declared), Sources.of(declared)
+    inputs = {"spec": {"sha256": hashlib.sha256(text.encode()).hexdigest()}, **sources.identities()}
+    digest = hashlib.sha256("".join(item["sha256"] for item in inputs.values()).encode()).hexdigest()
+    run = Run(Path(out or Path("runs", f"{Path(declared.where().partition(':')[0]).stem}-{digest[:8]}")))
+    if _is_done(run, inputs):
+        return _outcome(run, was_done=True)
+    with writing(run.path) as writer:
+        if _is_done(run, inputs):
+            return _outcome(run, was_done=True)
+        refuse_occupied(run.path, text)
+        with start_workers(jobs, scheduler) as workers:
+            dataset = load_development(workers, Splitter(declared), sources.data, test_source=sources.test)
+            foldings = assign_folds(dataset)
+            sources.confirm_unchanged()
+            result = cross_validate(dataset, foldings)
+            writer.commit("cv", cv_files(result) | {"data.json": data_record(dataset)}, inputs, workers, text)
+    designs = [repeat.training.design for repeat in result.repeats]
+    work = {
+        "passes": sum(design.passes for design in designs),
+        "pass_bytes": max(design.pass_bytes for design in designs),
+    }
+    return _outcome(run, was_done=False) | work
