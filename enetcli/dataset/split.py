@@ -6,14 +6,10 @@ import numpy as np
 
 from enetcli.arrays import Bools, Keys
 from enetcli.data import Cells, holds, keys, mix
-from enetcli.spec import Condition, Spec
+from enetcli.spec import Spec
 
 TEST_SALT = 0x7E57
 """Keeps the draw of test rows apart from that of folds, which may share its seed."""
-
-
-def _all_hold(cells: Cells, conditions: tuple[Condition, ...]) -> Bools:
-    return np.logical_and.reduce([np.ones(len(cells), bool), *(holds(cells, condition) for condition in conditions)])
 
 
 @dataclass(frozen=True)
@@ -23,13 +19,16 @@ class Splitter:
     """The sorted id keys of rows that an earlier run reserved. They are reserved here too."""
 
     def kept(self, cells: Cells) -> Cells:
-        return cells.take(_all_hold(cells, self.spec.data.filter))
+        """Conditions apply in turn, so that one can remove a row that the next could not read."""
+        for condition in self.spec.data.filter:
+            cells = cells.take(holds(cells, condition))
+        return cells
 
     def is_reserved(self, cells: Cells) -> Bools:
         data, test = self.spec.data, self.spec.test
         reserved = np.zeros(len(cells), bool)
         if test is not None and test.where:
-            reserved = _all_hold(cells, test.where)
+            reserved = np.logical_and.reduce([holds(cells, condition) for condition in test.where])
         elif test is not None and test.fraction is not None:
             units = (data.group,) if data.group and not test.shared_groups else data.id
             key = keys(cells, units, None) if units else cells.rows.astype(np.uint64)

@@ -1,6 +1,7 @@
 """A fitted model, and its JSON form: all that is needed to score new rows."""
 
 import json
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -25,6 +26,22 @@ class FittedTerm:
     term: Term
     coefficients: Floats
     """In original units, one for each of the term's labels."""
+    weights: Floats | None = None
+    """The development weight in each cell, with a last place on each axis for the rows that have no column there.
+
+    None for a term with a linear or spline side.
+    """
+
+    def to_json(self) -> dict[str, Any]:
+        stored = {"name": self.term.name, "encodings": self.term.to_json(), "coefficients": self.coefficients.tolist()}
+        return stored if self.weights is None else stored | {"weights": self.weights.tolist()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "FittedTerm":
+        term, coefficients = Term.from_json(stored["encodings"]), np.array(stored["coefficients"], float)
+        if coefficients.shape != (term.width,) or not all(map(math.isfinite, stored["coefficients"])):
+            raise ValueError(f"the coefficients of {term.name} do not match its levels")
+        return cls(term, coefficients, np.array(stored["weights"], float) if "weights" in stored else None)
 
 
 @dataclass(frozen=True)
@@ -89,29 +106,18 @@ class Model:
 
     def to_json(self) -> dict[str, Any]:
         plain = {name: getattr(self, name) for name in PLAIN_FIELDS}
-        terms = [
-            {"name": fitted.term.name, "encodings": fitted.term.to_json(), "coefficients": fitted.coefficients.tolist()}
-            for fitted in self.terms
-        ]
+        terms = [fitted.to_json() for fitted in self.terms]
         family = {"family": self.family.name, "parameter": self.family.parameter, "link": self.family.link_name}
         readings = readings_to_json(self.readings)
         return {"format": FORMAT, **family, "lambda": self.strength, **plain, "terms": terms, "readings": readings}
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Model":
-        terms = [
-            FittedTerm(Term.from_json(item["encodings"]), np.array(item["coefficients"], float))
-            for item in stored["terms"]
-        ]
-        if any(
-            fitted.coefficients.shape != (fitted.term.width,) or not np.isfinite(fitted.coefficients).all()
-            for fitted in terms
-        ):
-            raise ValueError("a term's coefficients do not match its levels")
+        terms = [FittedTerm.from_json(item) for item in stored["terms"]]
         family = Family(stored["family"], stored["parameter"])
         if family.link_name != stored["link"]:
             raise ValueError("the link does not match the family")
-        plain = {name: stored[name] for name in PLAIN_FIELDS} | {
+        plain: dict[str, Any] = {name: stored[name] for name in PLAIN_FIELDS} | {
             "id": tuple(stored["id"]),
             "intercept": float(stored["intercept"]),
         }
@@ -143,7 +149,7 @@ def readings_to_json(readings: Mapping[str, Reading]) -> list[dict[str, Any]]:
 
 
 def readings_from_json(stored: list[dict[str, Any]]) -> dict[str, Reading]:
-    readings = {}
+    readings: dict[str, Reading] = {}
     for item in stored:
         readings |= dict.fromkeys(
             item["columns"], Reading(**{key: value for key, value in item.items() if key != "columns"})

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from enetcli.arrays import Bools, Floats
+from enetcli.recipe.encodings import Linear, Spline
 from enetcli.recipe.frame import Coded
 from enetcli.recipe.tally import Rows, distinct_rows
 from enetcli.recipe.terms import Term
@@ -133,3 +134,12 @@ def term_moments(rows: Rows, terms: Sequence[Term], included: Bools) -> list[Mom
         training = [Coded(code[chosen], column.values) for code, column in zip(codes, columns, strict=True)]
         found.append(_column_moments(term, training, weight[chosen]))
     return found
+
+
+def cell_weights(rows: Rows, term: Term) -> Floats | None:
+    """The weight in each cell of a term of indicators, indexed like its basis."""
+    if any(isinstance(encoding, Linear | Spline) for encoding in term.encodings):
+        return None
+    index, _ = term.basis([rows.frame.column(encoding.column) for encoding in term.encodings])
+    padded = [size + 1 for size in term.shape]
+    return np.bincount(index[:, 0], rows.weight, int(np.prod(padded))).reshape(padded).astype(float)

@@ -10,6 +10,7 @@ from enetcli.dataset.load import Dataset
 from enetcli.errors import UnfinishedError
 from enetcli.model.model import FittedTerm, Model
 from enetcli.notices import progress
+from enetcli.recipe.moments import cell_weights
 from enetcli.solver.fits import fit_paths
 from enetcli.solver.null import fit_null, gradient_scales
 from enetcli.tuning.crossval import RUNAWAY_REMEDY
@@ -27,6 +28,13 @@ class Final:
     coefficients: pa.Table
     preprocessing: pa.Table
     summary: dict[str, Any]
+
+
+def _cell_weights(training: Training) -> list[Any]:
+    pieces, terms = training.outline.pieces, training.learned[0].terms
+    found = training.design.workers.map(cell_weights, [(piece, term) for term in terms for piece in pieces])
+    by_term: list[list[Any]] = [found[first : first + len(pieces)] for first in range(0, len(found), len(pieces))]
+    return [None if parts[0] is None else sum(parts) for parts in by_term]
 
 
 def fit_final(dataset: Dataset, alpha: float, strength: float) -> Final:
@@ -49,7 +57,8 @@ def fit_final(dataset: Dataset, alpha: float, strength: float) -> Final:
 
     intercept, beta = training.coefficients(0, problem, fit.point(0))
     terms, starts = learned.every_term(), [*range(len(learned.fills)), *learned.starts]
-    fitted = [FittedTerm(term, beta[starts[k] : starts[k + 1]]) for k, term in enumerate(terms)]
+    weights = [None] * len(learned.fills) + _cell_weights(training)
+    fitted = [FittedTerm(term, beta[starts[k] : starts[k + 1]], weights[k]) for k, term in enumerate(terms)]
     position = {name: k for k, name in enumerate(dataset.plan.order)}
     order = sorted(range(len(terms)), key=lambda k: position.get(terms[k].name, len(position)))
     scored = [*data.id, data.exposure, data.offset.column if data.offset else None, *dataset.plan.order]
