@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from enetcli.stages.evaluate import evaluate_test as evaluate_test
     from enetcli.stages.predict import predict as predict
     from enetcli.stages.refit import refit as refit
+    from enetcli.stages.verify import verify_run as verify_run
 
 __version__ = "0.1.0"
 
@@ -19,6 +20,7 @@ _MODULES = {
     "cv": "stages.cv",
     "refit": "stages.refit",
     "evaluate_test": "stages.evaluate",
+    "verify_run": "stages.verify",
     "predict": "stages.predict",
 }
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 STAGES = ("cv", "refit", "test")
 COMMANDS = {"cv": "enetcli cv SPEC --out", "refit": "enetcli refit", "test": "enetcli evaluate-test"}
-MANIFEST, SPEC = "manifest.json", "spec.yaml"
+MANIFEST, SPEC, MODEL = "manifest.json", "spec.yaml", "refit/model.json"
 
 
 def sha256_of(path: Path) -> str:
@@ -29,13 +31,22 @@ class Run:
     path: Path
 
     @classmethod
-    def open(cls, path: str | Path) -> "Run":
+    def find(cls, path: str | Path) -> "Run":
         """A link is followed once, so that a command stays with one run even if the link is moved meanwhile."""
         run = cls(Path(path).resolve() if Path(path).is_symlink() else Path(path))
         if not run.stages:
             raise InputError(
                 f"{path} is not a run directory: it holds no finished stage.\nRun `{COMMANDS['cv']} {path}` first."
             )
+        for stage in run.stages:
+            with suppress(OSError, ValueError, LookupError, TypeError):
+                refuse_newer(json.loads((run.path / stage / MANIFEST).read_bytes())["format"], run.path)
+        return run
+
+    @classmethod
+    def open(cls, path: str | Path) -> "Run":
+        """Like `find`, but a damaged manifest is refused too."""
+        run = cls.find(path)
         for stage in run.stages:
             run.manifest(stage)
         return run
@@ -71,11 +82,21 @@ class Run:
         except (OSError, pa.ArrowException) as problem:
             raise self.damaged(name, problem) from None
 
+    def pieces(self, name: str) -> Iterator["pa.Table"]:
+        """A table with a line for each row of the data, one row group at a time."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        try:
+            file = pq.ParquetFile(self.path / name)
+            yield from map(file.read_row_group, range(file.num_row_groups))
+        except (OSError, pa.ArrowException) as problem:
+            raise self.damaged(name, problem) from None
+
     def manifest(self, stage: str) -> dict[str, Any]:
         manifest = self.json(name := f"{stage}/{MANIFEST}")
         if not (isinstance(manifest, dict) and isinstance(manifest.get("format"), int)):
             raise self.damaged(name, "it has no format version")
-        refuse_newer(manifest["format"], self.path)
         return manifest
 
     def confirm(self, *names: str) -> None:

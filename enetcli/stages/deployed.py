@@ -4,9 +4,7 @@ from pathlib import Path
 
 from enetcli.errors import InputError
 from enetcli.model.model import Model, load_model
-from enetcli.rundir.run import STAGES, Run
-
-MODEL = "refit/model.json"
+from enetcli.rundir.run import MODEL, STAGES, Run
 
 
 def open_model(path: str | Path) -> Model:

@@ -9,9 +9,8 @@ from enetcli.dataset.shard import Shard
 from enetcli.errors import InputError
 from enetcli.model.model import Model, load_model
 from enetcli.model.predictions import prediction_columns, row_table
-from enetcli.rundir.run import Run
+from enetcli.rundir.run import MODEL, Run
 from enetcli.rundir.writing import writing
-from enetcli.stages.deployed import MODEL
 from enetcli.stages.sources import StrPath, reload_test
 from enetcli.tuning.metrics import Scored, assess
 from enetcli.workers import Workers

@@ -56,6 +56,15 @@ def find_source(run: Run, role: str, given: StrPath | None) -> Source:
     return open_source(path.absolute(), run.spec.data.read)
 
 
+def find_sources(run: Run, data: StrPath | None, test_data: StrPath | None) -> dict[str, Source]:
+    given = {"data": data} | ({"test": test_data} if _has_test_file(run) else {})
+    return {role: find_source(run, role, path) for role, path in given.items()}
+
+
+def splitter_of(run: Run) -> Splitter:
+    return Splitter(run.spec)
+
+
 def difference(run: Run, facts: dict[str, Any], prefix: str = "", found_prefix: str = "") -> str | None:
     """How some rows differ from those that the run recorded under this prefix. Where there are ids, order is free."""
     record, what = run.record, "test rows" if prefix else "development rows"

@@ -7,13 +7,13 @@ import pyarrow as pa
 
 from enetcli.arrays import Floats
 from enetcli.recipe.encodings import Levels, Spline, Steps
-from enetcli.tuning.training import Training
+from enetcli.tuning.training import Recipes
 
 INTERCEPT, TARGET = "(intercept)", "(target)"
 PREPROCESSING = pa.schema({"term": pa.string(), "level": pa.string(), "quantity": pa.string(), "value": pa.float64()})
 
 
-def column_labels(training: Training, k: int) -> tuple[pa.Array, pa.Array]:
+def column_labels(training: Recipes, k: int) -> tuple[pa.Array, pa.Array]:
     """The term and the level of each column."""
     linear, terms = training.linear_names, training.learned[k].terms
     names = pa.array([term.name for term in terms for _ in range(term.width)], pa.string())
@@ -21,11 +21,11 @@ def column_labels(training: Training, k: int) -> tuple[pa.Array, pa.Array]:
     return pa.concat_arrays([linear, names]), pa.concat_arrays([pa.nulls(len(linear), pa.string()), levels])
 
 
-def _center(training: Training, k: int) -> Floats:
+def _center(training: Recipes, k: int) -> Floats:
     return training.learned[k].center * training.outline.dataset.spec.model.intercept + 0.0
 
 
-def coefficient_table(training: Training, k: int, intercept: float, beta: Floats) -> pa.Table:
+def coefficient_table(training: Recipes, k: int, intercept: float, beta: Floats) -> pa.Table:
     """The standardised intercept is the linear predictor where every column is at its centre."""
     term, level = column_labels(training, k)
     centred = intercept + float((beta * _center(training, k)).sum())
@@ -38,7 +38,7 @@ def coefficient_table(training: Training, k: int, intercept: float, beta: Floats
     return pa.table(columns)
 
 
-def _choices(training: Training, k: int) -> list[tuple[str, str | None, str, Any]]:
+def _choices(training: Recipes, k: int) -> list[tuple[str, str | None, str, Any]]:
     rows: list[tuple[str, str | None, str, Any]] = []
     for term in training.learned[k].terms:
         (encoding, *others), name = term.encodings, term.name
@@ -58,7 +58,7 @@ def _choices(training: Training, k: int) -> list[tuple[str, str | None, str, Any
     return rows
 
 
-def preprocessing_table(training: Training, k: int) -> pa.Table:
+def preprocessing_table(training: Recipes, k: int) -> pa.Table:
     """Every value that was learned: term, level, quantity and value."""
     learned, (term, level) = training.learned[k], column_labels(training, k)
     fills = np.append(learned.fills, np.full(len(term) - len(learned.fills), np.nan))

@@ -78,9 +78,29 @@ def _residual_sums(block: Block, coefficients: Floats, included: Bools) -> list[
 
 
 @dataclass(frozen=True)
-class Training:
+class Recipes:
+    """What each training set learned. This much needs no solver."""
+
     outline: Outline
     learned: list[Learned]
+
+    @classmethod
+    def learn(cls, outline: Outline) -> "Recipes":
+        return cls(outline, outline.learn())
+
+    @cached_property
+    def linear_names(self) -> pa.Array:
+        return pa.array(self.outline.dataset.plan.linear_names, pa.string())
+
+    def ridge_divisor(self, k: int) -> float:
+        """The training target's standard deviation, under `standardize_target`."""
+        if not self.outline.dataset.spec.model.standardize_target:
+            return 1.0
+        return float(self.outline.found.target[self.outline.included[k]].merged().spread[0]) or 1.0
+
+
+@dataclass(frozen=True)
+class Training(Recipes):
     blocks: list[Block]
     """Every development row, held by the workers. The design has only those with weight."""
     design: Design
@@ -98,16 +118,6 @@ class Training:
         return cls(
             outline, outline.learn(), blocks, Design(workers, family_of(spec), layout.shape, weighted, sizes), base
         )
-
-    @cached_property
-    def linear_names(self) -> pa.Array:
-        return pa.array(self.outline.dataset.plan.linear_names, pa.string())
-
-    def ridge_divisor(self, k: int) -> float:
-        """The training target's standard deviation, under `standardize_target`."""
-        if not self.outline.dataset.spec.model.standardize_target:
-            return 1.0
-        return float(self.outline.found.target[self.outline.included[k]].merged().spread[0]) or 1.0
 
     def problem(self, k: int) -> Problem:
         outline, groups = self.outline, self.outline.included[k]

@@ -1,0 +1,1 @@
+"""The four levels of `verify-run`: files, design, optimal and numbers."""
