@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from enetcli.reporting.page import report as report
     from enetcli.stages.cv import cv as cv
     from enetcli.stages.evaluate import evaluate_test as evaluate_test
     from enetcli.stages.predict import predict as predict
@@ -22,6 +23,7 @@ _MODULES = {
     "evaluate_test": "stages.evaluate",
     "verify_run": "stages.verify",
     "predict": "stages.predict",
+    "report": "reporting.page",
 }
 
 

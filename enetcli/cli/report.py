@@ -1,0 +1,34 @@
+"""The `report` command."""
+
+from typing import Any
+
+import click
+
+import enetcli
+from enetcli.cli import options
+from enetcli.cli.layout import paragraphs
+from enetcli.cli.options import PATH, Result, reporting
+from enetcli.cli.program import program
+
+
+def _describe(result: Result) -> str:
+    notes = "\n".join(f"  {note}" for note in result["attention"])
+    return paragraphs(
+        f"Wrote {result['out']}, covering {', '.join(result['stages'])}.", notes and f"Needs attention:\n{notes}"
+    )
+
+
+@program.command()
+@click.argument("run", type=PATH)
+@click.option("--out", type=PATH, metavar="FILE", help="The page. Default: RUN.html, beside the run directory.")
+@options.data
+@options.test_data
+@reporting(_describe)
+def report(**arguments: Any) -> Result:
+    """Write one self-contained HTML page about a run, after any stage.
+
+    \b
+    Example:
+      enetcli report runs/frequency --out frequency.html
+    """
+    return enetcli.report(**arguments)

@@ -1,0 +1,97 @@
+"""How a predictor's values are grouped for display."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from enetcli.arrays import Floats, Ints
+from enetcli.recipe.encodings import MISSING, OTHER, Encoding, Levels, Steps, in_order, number_label
+from enetcli.reporting.chart import Scale, round_values
+from enetcli.reporting.wording import brief, number
+
+CURVE_BANDS, FEWEST_BANDS, BAND_ROWS = 24, 5, 10
+"""A column without breaks gets up to the first number of bands, and fewer where they would hold under ten rows."""
+TAIL = 0.005
+"""This share of the weight at each end goes into the outer bands, so that outliers do not stretch the rest."""
+
+
+@dataclass(frozen=True)
+class Bands:
+    """Every band has some weight. Ordered bands come first, and `starts` holds a short label for each band."""
+
+    codes: Ints
+    """The band of each distinct value."""
+    labels: list[str]
+    starts: list[str] | None = None
+
+    @property
+    def ordered(self) -> int:
+        """How many bands lie along a line."""
+        return len(self.labels) - (self.labels[-1] == MISSING) if self.starts else 0
+
+    def sums(self, amounts: Floats) -> Floats:
+        return np.bincount(self.codes, amounts, len(self.labels)).astype(float)
+
+    def scale(self, shown: Ints) -> Scale:
+        return Scale.slots([self.labels[k] for k in shown], starts=self.starts)
+
+
+def _levels(encoding: Levels, values: Floats | list[str]) -> Bands:
+    codes, names = encoding.names(values)
+    pooled = set(encoding.pooled)
+    names = [OTHER if name in pooled else name for name in names]
+    labels = sorted(in_order(list(set(names))), key=lambda name: name in (MISSING, OTHER))
+    places = {label: k for k, label in enumerate(labels)}
+    return Bands(np.array([places[name] for name in names])[codes], labels)
+
+
+def _even_edges(x: Floats, weight: Floats, count: int, is_logged: bool) -> Floats:
+    """Round edges, evenly spaced on the scale that the model sees."""
+    if len(x) <= count:
+        return x
+    low, high = x[np.searchsorted(np.cumsum(weight) / weight.sum(), [TAIL, 1 - TAIL])]
+    if low == high:
+        low, high = x[0], x[-1]
+    if is_logged and low > 0 and high > 3 * low:
+        return np.unique([float(f"{edge:.2g}") for edge in np.geomspace(low, high, count)[1:]])
+    return round_values(low, high, count)
+
+
+def _span(low: float, high: float, digits: int) -> str:
+    ends = [number_label(end) if end.is_integer() else number(end, digits) for end in (low, high)]
+    return ends[0] if low == high else (" to " if low < 0 else "\N{EN DASH}").join(ends)
+
+
+def _ranges(encoding: Encoding, x: Floats, weight: Floats, rows: int, most: int) -> Bands:
+    """`x` is sorted, with any NaN last. A band is named by the least and the greatest value in it."""
+    known, preparation = x[~np.isnan(x)], getattr(encoding, "preparation", None)
+    breaks = encoding.breaks if isinstance(encoding, Levels | Steps) else None
+    if breaks is not None and preparation is not None and len(breaks) < most:
+        places = np.searchsorted(breaks, preparation.bounded(known), side="right")
+    else:
+        count = min(most, CURVE_BANDS, max(FEWEST_BANDS, rows // BAND_ROWS))
+        is_logged = preparation is not None and preparation.transform == "log"
+        places = np.searchsorted(_even_edges(known, weight[: len(known)], count, is_logged), known, side="right")
+    _, first, codes, sizes = np.unique(places, return_index=True, return_inverse=True, return_counts=True)
+    lows, highs = known[first], known[first + sizes - 1]
+    # Enough digits to tell neighbours apart, where values lie far from zero.
+    digits = 2 + max(1, math.ceil(math.log10(np.abs(lows).max() / np.ptp(lows)))) if len(lows) > 1 else 3
+    missing = [MISSING] * (len(known) < len(x))
+    return Bands(
+        np.append(codes, np.full(len(x) - len(known), len(first))),
+        [_span(low, high, digits) for low, high in zip(lows.tolist(), highs.tolist(), strict=True)] + missing,
+        [brief(low, digits) for low in lows.tolist()] + ["n/a"] * len(missing),
+    )
+
+
+def make_bands(encoding: Encoding, values: Floats | list[str], weight: Floats, rows: int, most: int) -> Bands:
+    """From a column's sorted distinct values. Numbers keep the model's own bands, if there are at most `most`."""
+    if isinstance(encoding, Levels) and encoding.breaks is None:
+        return _levels(encoding, values)
+    return _ranges(encoding, np.asarray(values), weight, rows, most)
+
+
+def heaviest(bands: Bands, weight: Floats, most: int) -> Ints:
+    """The bands to draw, in their own order: all that are ordered, or else the `most` heaviest."""
+    return np.arange(len(weight)) if bands.starts else np.sort(np.argsort(-weight, kind="stable")[:most])

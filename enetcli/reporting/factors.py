@@ -1,0 +1,227 @@
+"""The terms ranked by effect; each factor's relativities and experience; and each interaction's heat map."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from enetcli.arrays import Floats, Ints
+from enetcli.recipe.encodings import Levels, Linear, Spline, Steps
+from enetcli.recipe.frame import Coded, code_numbers
+from enetcli.reporting.bands import Bands, heaviest, make_bands
+from enetcli.reporting.chart import Chart, Scale
+from enetcli.reporting.fits import Pieces, TermFits, effect
+from enetcli.reporting.samples import Sample
+from enetcli.reporting.wording import Words, counted, percent
+
+ALL_TERMS, STRONGEST_TERMS = 60, 20
+"""Up to the first number, every term is drawn; beyond it, only so many of the strongest."""
+MOST_BANDS, MOST_LEVELS, MOST_LISTED, HEAT_BANDS = 100, 24, 1000, 12
+THIN = 0.1
+"""A band with under this part of an even share of the weight is too noisy to set a scale."""
+LEAST_RELATIVITY = 0.1
+"""Scales reach at least this far from 1, so that a slight effect looks slight."""
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The distinct values of a term's columns, or the distinct pairs, with the weight of each."""
+
+    codes: Ints
+    """For each row."""
+    columns: list[Coded]
+    weight: Floats
+
+    @classmethod
+    def of(cls, term: TermFits, sample: Sample) -> "Tally":
+        found = [sample.column(encoding.column) for encoding in term.encodings]
+        coded = [code_numbers(np.asarray(own.values)) if own.codes is None else own for own in found]
+        shape = [len(own.values) for own in coded]
+        cells = code_numbers(np.ravel_multi_index([np.asarray(own.codes) for own in coded], shape).astype(float))
+        places, codes = np.unravel_index(np.asarray(cells.values, np.int64), shape), np.asarray(cells.codes)
+        columns = [_present(own, place) for own, place in zip(coded, places, strict=True)]
+        return cls(codes, columns, np.bincount(codes, sample.weight).astype(float))
+
+    def bands(self, term: TermFits, side: int, most: int) -> Bands:
+        """With a code for each distinct value or pair."""
+        column = self.columns[side]
+        weight = np.bincount(np.asarray(column.codes), self.weight).astype(float)
+        own = make_bands(term.encodings[side], column.values, weight, len(self.codes), most)
+        return Bands(column.per_row(own.codes), own.labels, own.starts)
+
+
+def _present(column: Coded, places: Ints) -> Coded:
+    """Without the values that only rows of no weight hold."""
+    kept, codes = np.unique(places, return_inverse=True)
+    return Coded(codes, [column.values[k] for k in kept] if isinstance(column.values, list) else column.values[kept])
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    sides: tuple[str, str]
+    """The columns down and across."""
+    across: list[str]
+    rows: list[tuple[str, list[tuple[float, float, float]]]]
+    """Each row's label and cells: the effect as shown, its shade from -1 to 1, and the share of the weight."""
+
+
+@dataclass
+class Factor:
+    term: TermFits
+    size: float | None = None
+    """The weighted standard deviation of the term's part of the linear predictor."""
+    fold_sizes: list[float] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    heat: HeatMap | None = None
+    table: list[tuple[str, float, float, float, float, float, float]] = field(default_factory=list)
+    """Label, share of the weight, effect, the folds' least and greatest, actual, expected."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def form(self) -> str:
+        first, *others = self.term.encodings
+        if others:
+            return "interaction"
+        if isinstance(first, Levels):
+            return "levels" if first.breaks is None else "bands"
+        transform = first.preparation.transform if isinstance(first, Linear | Spline) else None
+        return f"{first.kind} in the {transform}" if transform else first.kind
+
+
+def _size(pieces: Pieces, columns: list[Coded], weight: Floats) -> float:
+    return float(np.sqrt(np.average(effect(pieces, columns, weight) ** 2, weights=weight)))
+
+
+def _main_size(term: TermFits, sample: Sample) -> float:
+    if not term.is_kept:
+        return 0.0
+    return _size(term.main, [sample.column(encoding.column) for encoding in term.encodings], sample.weight)
+
+
+def _shown(effects: Floats, words: Words) -> Floats:
+    return np.exp(effects) if words.multiplies else effects
+
+
+def _trace(chart: Chart, y: Floats, ordered: int, is_stepped: bool, style: str, label: str) -> None:
+    """A line through the ordered bands, and a dot for each of the others."""
+    x = np.arange(len(y), dtype=float)
+    ordered *= ordered > 1
+    chart.dots(x[ordered:], y[ordered:], style, label)
+    if ordered and is_stepped:
+        chart.line((x[:ordered, None] + [-0.5, 0.5]).ravel(), y[:ordered].repeat(2), style, label)
+    elif ordered:
+        chart.line(x[:ordered], y[:ordered], style, label)
+
+
+def _relativity_chart(
+    x: Scale, columns: Floats, ordered: int, is_stepped: bool, words: Words, has_folds: bool
+) -> Chart:
+    share, fitted, low, high = columns
+    reach = [1 - LEAST_RELATIVITY, 1 + LEAST_RELATIVITY] if words.multiplies else [0]
+    chart = Chart(words.effect, x, Scale.around(fitted, low, high, reach))
+    chart.weight_bars(share, words.weight)
+    chart.level(float(words.multiplies))
+    if has_folds:
+        slots, smooth = np.arange(len(share), dtype=float), 0 if is_stepped or ordered < 2 else ordered
+        width = 1.0 if is_stepped and ordered > 1 else min(0.5, len(share) / 24)
+        chart.band(slots[:smooth], low[:smooth], high[:smooth], "fitted")
+        chart.boxes(slots[smooth:], low[smooth:], high[smooth:], width, "fitted", "Range over folds")
+    _trace(chart, fitted, ordered, is_stepped, "fitted", "Fitted")
+    return chart
+
+
+def _experience_chart(x: Scale, columns: Floats, ordered: int, sample: Sample, words: Words) -> Chart:
+    share, actual, expected = columns
+    is_solid = share >= THIN * share.mean()
+    chart = Chart(f"Actual against expected, {sample.label.lower()}", x, Scale.around(actual[is_solid], expected))
+    chart.weight_bars(share, words.weight)
+    chart.legend.clear()  # the chart beside it names the bars
+    _trace(chart, expected, ordered, False, "fitted", "Expected")
+    chart.dots(np.arange(len(share)), actual, "actual", "Actual")
+    return chart
+
+
+def _every_level_chart(fitted: Floats, share: Floats, words: Words) -> Chart:
+    order = np.argsort(fitted)
+    edges = np.append(0, np.cumsum(share[order]))
+    # A step for each of thousands of levels would weigh more than the rest of the page.
+    x = edges.repeat(2)[1:-1] if len(order) <= MOST_LISTED else np.linspace(0, 1, MOST_LISTED)
+    y = fitted[order].repeat(2) if len(order) <= MOST_LISTED else np.interp(x, edges[1:], fitted[order])
+    scale = Scale.shares(f"Share of {words.weight}")
+    chart = Chart(f"All {len(order):,} levels, by rising {words.effect.lower()}", scale, Scale.around(fitted))
+    chart.line(x, y, "fitted")
+    return chart
+
+
+def _draw_factor(factor: Factor, tally: Tally, sample: Sample, words: Words) -> None:
+    term, bands = factor.term, tally.bands(factor.term, 0, MOST_BANDS)
+    weight = bands.sums(tally.weight)
+    fitted, *folds = (
+        _shown(bands.sums(tally.weight * effect(pieces, tally.columns, tally.weight)) / weight, words)
+        for pieces in (term.main, *term.folds)
+    )
+    low, high = (np.min(folds, axis=0), np.max(folds, axis=0)) if folds else np.full((2, len(weight)), np.nan)
+    scored = np.where(np.isnan(sample.expected), 0, sample.weight)
+    total, actual, expected = (
+        bands.sums(np.bincount(tally.codes, scored * values).astype(float))
+        for values in (1.0, sample.actual, np.nan_to_num(sample.expected))
+    )
+    columns = np.array([weight / weight.sum(), fitted, low, high, actual / total, expected / total])
+    shown, is_stepped = heaviest(bands, weight, MOST_LEVELS), isinstance(term.encodings[0], Levels | Steps)
+    x = bands.scale(shown)
+    factor.charts = [
+        _relativity_chart(x, columns[:4, shown], bands.ordered, is_stepped, words, bool(folds)),
+        _experience_chart(x, columns[[0, 4, 5]][:, shown], bands.ordered, sample, words),
+    ]
+    listed = heaviest(bands, weight, MOST_LISTED)
+    factor.table = [(bands.labels[k], *columns[:, k].tolist()) for k in listed]
+    if len(shown) < len(weight):
+        factor.charts.append(_every_level_chart(fitted, columns[0], words))
+        factor.notes.append(
+            f"The first two charts show the {len(shown)} largest of {len(weight):,} levels, which hold "
+            f"{percent(columns[0, shown].sum())} of the {words.weight}. The table lists "
+            f"{'them all' if len(listed) == len(weight) else f'the {len(listed):,} largest'}."
+        )
+
+
+def _draw_interaction(factor: Factor, tally: Tally, words: Words) -> None:
+    term = factor.term
+    sides = [(tally.bands(term, side, HEAT_BANDS), term.encodings[side].column) for side in range(2)]
+    sides.sort(key=lambda side: -len(side[0].labels))  # the longer side runs down the page
+    (down, down_name), (across, across_name) = sides
+    shown = [heaviest(bands, bands.sums(tally.weight), HEAT_BANDS) for bands, _ in sides]
+    weight, total = np.zeros((2, len(shown[0]), len(shown[1])))
+    inside = np.isin(down.codes, shown[0]) & np.isin(across.codes, shown[1])
+    cells = np.searchsorted(shown[0], down.codes[inside]), np.searchsorted(shown[1], across.codes[inside])
+    np.add.at(weight, cells, tally.weight[inside])
+    np.add.at(total, cells, (tally.weight * effect(term.main, tally.columns, tally.weight))[inside])
+    effects = total / weight
+    reach = max(np.abs(np.nan_to_num(effects)).max(), 2 * LEAST_RELATIVITY * words.multiplies) or 1.0
+    values = np.stack([_shown(effects, words), effects / reach, weight / tally.weight.sum()], axis=-1).tolist()
+    rows = [(down.labels[k], [(a, b, c) for a, b, c in row]) for k, row in zip(shown[0], values, strict=True)]
+    factor.heat = HeatMap((down_name, across_name), [across.labels[k] for k in shown[1]], rows)
+    factor.notes += [
+        f"Showing the {len(own)} largest of {name}'s {counted(len(bands.labels), 'level')}."
+        for (bands, name), own in zip(sides, shown, strict=True)
+        if len(own) < len(bands.labels)
+    ]
+
+
+@np.errstate(all="ignore")
+def ranked_factors(terms: list[TermFits], sample: Sample | None, words: Words) -> list[Factor]:
+    """The terms to show, strongest first. Without the rows there are no sizes or charts, and the steadiest lead."""
+    factors = [Factor(term, _main_size(term, sample) if sample else None) for term in terms]
+    factors.sort(key=lambda factor: (-(factor.size or 0), not factor.term.is_kept, -factor.term.kept_in))
+    factors = factors if len(factors) <= ALL_TERMS else factors[:STRONGEST_TERMS]
+    if sample is None:
+        return factors
+    partners = [term for term in terms if len(term.encodings) > 1 and term.is_kept]
+    for factor in factors:
+        tally = Tally.of(factor.term, sample)
+        factor.fold_sizes = [_size(pieces, tally.columns, tally.weight) for pieces in factor.term.folds]
+        if len(tally.columns) > 1:
+            _draw_interaction(factor, tally, words)
+            continue
+        _draw_factor(factor, tally, sample, words)
+        if names := [term.name for term in partners if factor.term.name in [side.column for side in term.encodings]]:
+            factor.notes.append(f"This is the factor's own effect. It also acts through {', '.join(names)}.")
+    return factors

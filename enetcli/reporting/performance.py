@@ -1,0 +1,122 @@
+"""How predictions rank and match what happened: lift, calibration, and the Lorenz and ROC curves."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from enetcli.arrays import Floats
+from enetcli.reporting.chart import Chart, Scale
+from enetcli.reporting.samples import Sample
+from enetcli.reporting.wording import Words, number
+from enetcli.tuning.losses import Ranking
+
+DECILES, CALIBRATION_GROUPS, CURVE_POINTS = 10, 20, 200
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A sample's rows by rising prediction. Totals run from 0, with one entry at the end of each tie."""
+
+    label: str
+    style: str
+    weight: Floats
+    actual: Floats
+    expected: Floats
+    gini: float | None
+    """None where a Lorenz curve has no meaning: some target is negative, or all are 0."""
+    auc: float | None
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Ranked":
+        scored = np.isfinite(sample.expected)
+        ranking = Ranking.of(sample.expected[scored])
+        weight, y, mu = (values[scored][ranking.order] for values in (sample.weight, sample.actual, sample.expected))
+        totals = (np.append(0, np.cumsum(amounts)[ranking.ends]) for amounts in (weight, weight * y, weight * mu))
+        has_lorenz = y.min() >= 0 and y.max() > 0
+        has_roc = has_lorenz and y.min() < 1 and sample.dataset.spec.model.family == "binomial"
+        gini = ranking.score("gini", y, weight) if has_lorenz else None
+        auc = ranking.score("auc", y, weight) if has_roc else None
+        return cls(sample.label, sample.style, next(totals), next(totals), next(totals), gini, auc)
+
+    @property
+    def actual_to_expected(self) -> float:
+        return float(self.actual[-1] / self.expected[-1])
+
+    def groups(self, count: int) -> tuple[Floats, Floats]:
+        """Mean actual and expected in groups of equal weight. A tie that spans an edge is shared pro rata."""
+        edges, size = np.linspace(0, self.weight[-1], count + 1), self.weight[-1] / count
+        actual, expected = (
+            np.diff(np.interp(edges, self.weight, sums)) / size for sums in (self.actual, self.expected)
+        )
+        return actual, expected
+
+    @property
+    def extremes(self) -> tuple[float, float]:
+        """The actual in the lowest and the highest decile."""
+        actual = self.groups(DECILES)[0]
+        return float(actual[0]), float(actual[-1])
+
+
+def _lift_charts(samples: list[Ranked], words: Words) -> list[Chart]:
+    groups, slots, charts = [sample.groups(DECILES) for sample in samples], np.arange(float(DECILES)), []
+    x = Scale.slots([str(k + 1) for k in range(DECILES)], f"Tenths of the {words.weight}, by rising prediction")
+    for sample, (actual, expected) in zip(samples, groups, strict=True):
+        chart = Chart(f"Lift, {sample.label.lower()}", x, Scale.around(groups))
+        chart.line(slots, expected, sample.style, "Expected")
+        chart.dots(slots, actual, "actual", "Actual")
+        charts.append(chart)
+    return charts
+
+
+def _calibration_chart(samples: list[Ranked]) -> Chart:
+    groups = [sample.groups(CALIBRATION_GROUPS) for sample in samples]
+    note = f"Actual against expected in {CALIBRATION_GROUPS} equal groups. A sound model lies along the diagonal."
+    chart = Chart("Calibration", Scale.around(groups, title="Expected"), Scale.around(groups), note)
+    chart.line([chart.x.low, chart.x.high], [chart.x.low, chart.x.high], "guide")
+    for sample, (actual, expected) in zip(samples, groups, strict=True):
+        chart.dots(expected, actual, sample.style, sample.label)
+    return chart
+
+
+def _share_chart(title: str, across: str, note: str, curves: list[tuple[str, str, Floats, Floats]]) -> list[Chart]:
+    chart = Chart(title, Scale.shares(across), Scale.shares(""), note)
+    chart.line([0, 1], [0, 1], "guide")
+    for label, style, x, y in curves:
+        x, y = x / x[-1], y / y[-1]
+        # Points evenly spaced along the curve keep its steep parts as well as its flat ones.
+        along = np.linspace(0, 2, CURVE_POINTS)
+        chart.line(np.interp(along, x + y, x), np.interp(along, x + y, y), style, label)
+    return [chart] if curves else []
+
+
+def _from_top(totals: Floats) -> Floats:
+    """Running totals by falling prediction."""
+    return float(totals[-1]) - totals[::-1]
+
+
+def performance_charts(samples: list[Ranked], words: Words) -> list[Chart]:
+    if not samples:
+        return []
+    lorenz = [
+        (f"{own.label}, Gini {number(own.gini)}", own.style, own.weight, own.actual)
+        for own in samples
+        if own.gini is not None
+    ]
+    roc = [
+        (f"{own.label}, AUC {number(own.auc)}", own.style, _from_top(own.weight - own.actual), _from_top(own.actual))
+        for own in samples
+        if own.auc is not None
+    ]
+    return [
+        *_lift_charts(samples, words),
+        *_share_chart(
+            "Lorenz curve",
+            f"Share of {words.weight}, by rising prediction",
+            "The share of the actual total. The deeper the bow, the better the model tells risks apart.",
+            lorenz,
+        ),
+        _calibration_chart(samples),
+        *_share_chart(
+            "ROC curve", "Share of non-events flagged", "The share of events flagged, as the threshold falls.", roc
+        ),
+    ]

@@ -1,0 +1,100 @@
+"""A run's rows, each beside the prediction that is to be judged on it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from enetcli.arrays import Bools, Floats
+from enetcli.dataset.load import Dataset
+from enetcli.model.model import Model, unit_mean
+from enetcli.model.predictions import id_name
+from enetcli.recipe.frame import Coded
+from enetcli.rundir.run import Run
+from enetcli.solver.families import Family
+from enetcli.stages.sources import StrPath, reload_development, reload_test
+from enetcli.workers import Workers
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Arrays cover the rows that have weight. Targets and predictions are per unit of exposure, and untransformed."""
+
+    label: str
+    style: str
+    dataset: Dataset
+    all_expected: Floats
+    """For every row; NaN where there is none, as in the first block of forward folds."""
+
+    @cached_property
+    def _used(self) -> Bools | slice:
+        weight = np.concatenate([shard.response.weight for shard in self.dataset.shards])
+        return slice(None) if weight.all() else weight > 0
+
+    @cached_property
+    def weight(self) -> Floats:
+        return np.concatenate([shard.response.weight for shard in self.dataset.shards])[self._used]
+
+    @cached_property
+    def actual(self) -> Floats:
+        y = np.concatenate([shard.response.y for shard in self.dataset.shards])[self._used]
+        return unit_mean(Family("gaussian"), self.dataset.spec.model.target_transform, 1.0, y)
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.all_expected[self._used]
+
+    def column(self, name: str) -> Coded:
+        """One predictor, with one set of codes for all the shards."""
+        parts = [shard.frame.column(name) for shard in self.dataset.shards]
+        joined = np.concatenate(
+            [np.array(part.values, object if isinstance(part.values, list) else float) for part in parts]
+        )
+        if parts[0].codes is None:
+            return Coded(None, joined[self._used])
+        values, places = np.unique(joined, return_inverse=True)
+        by_shard = np.split(places, np.cumsum([len(part.values) for part in parts])[:-1])
+        codes = np.concatenate([part.per_row(own) for part, own in zip(parts, by_shard, strict=True)])
+        return Coded(codes[self._used], values.tolist() if values.dtype == object else values)
+
+
+def _scored(dataset: Dataset, model: Model) -> Floats:
+    return np.concatenate([model.rate(model.predictor(shard.frame, shard.response.offset)) for shard in dataset.shards])
+
+
+def _id_text(columns: list[pa.Array]) -> pa.Array:
+    return pc.binary_join_element_wise(*(column.cast(pa.string()) for column in columns), "\0")
+
+
+def _out_of_fold(run: Run, dataset: Dataset, is_same_file: bool) -> Floats:
+    """From the first repeat: an average over repeats would be an ensemble, and flatter the model."""
+    ids = () if is_same_file else run.spec.data.id  # another file may hold the rows in another order
+    keys, name = [*map(id_name, ids)] or ["row"], "rate" if run.spec.data.exposure else "prediction"
+    stored = run.table("cv/predictions.parquet", [*keys, "repeat", name])
+    stored = stored.filter(pc.equal(stored["repeat"], stored["repeat"][0]))
+    if ids:
+        found = pa.chunked_array([_id_text([shard.ids[key] for key in ids]) for shard in dataset.shards])
+        places = pc.index_in(found, _id_text([stored[key] for key in keys]))
+    else:
+        places = pc.index_in(np.concatenate([shard.rows for shard in dataset.shards]), stored["row"])
+    return np.asarray(stored[name].take(places).to_numpy(), float)
+
+
+def development_sample(run: Run, model: Model | None, workers: Workers, data: StrPath | None) -> Sample:
+    """A scheduled refit has no folds, so its model is scored on its own training rows."""
+    dataset, source = reload_development(run, workers, data)
+    if model and not run.has("cv"):
+        return Sample("In sample", "development", dataset, _scored(dataset, model))
+    is_same_file = source["sha256"] == run.inputs["data"]["sha256"]
+    return Sample("Out of fold", "development", dataset, _out_of_fold(run, dataset, is_same_file))
+
+
+def assessed_sample(
+    run: Run, model: Model, workers: Workers, data: StrPath | None, test_data: StrPath | None
+) -> Sample:
+    """The test rows, which only `evaluate-test` may be the first to look at."""
+    run.require("test")
+    dataset = reload_test(run, workers, data, test_data)[0]
+    return Sample("Test", "test", dataset, _scored(dataset, model))
