@@ -40,7 +40,8 @@ class Scale:
     high: float
     ticks: Sequence[Tick]
     title: str = ""
-    is_slanted: bool = False
+    slant: int = 0
+    """The length of the longest label, if they slant."""
 
     @classmethod
     def around(cls, *values: ArrayLike, title: str = "") -> "Scale":
@@ -50,7 +51,7 @@ class Scale:
         low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 1.0)
         spare = MARGIN * (high - low if high - low > FLAT * abs(high) else abs(high) or 1)
         low, high = low - spare, high + spare
-        return cls(low, high, [(value, brief(value, 10)) for value in round_values(low, high, 6).tolist()], title)
+        return cls(low, high, [(value, brief(value, 10)) for value in round_values(low, high, 7).tolist()], title)
 
     @classmethod
     def shares(cls, title: str) -> "Scale":
@@ -61,13 +62,15 @@ class Scale:
         """Label k lies at k. Where labels do not fit they slant, unless ordered bands give `starts` to thin out."""
         is_crowded = len(labels) * (max(map(len, labels)) + 1) > AXIS_CHARACTERS
         ticks: list[Tick] = list(enumerate(labels))
+        slant = 0
         if is_crowded and starts:
             step = math.ceil(len(starts) * (max(map(len, starts)) + 2) / AXIS_CHARACTERS)
             # Counting back keeps the last band's label, which may be that of the missing values.
             ticks = [(k, starts[k]) for k in range(len(starts) - 1, -1, -step)]
         elif is_crowded:
             ticks = [(k, _shortened(label)) for k, label in ticks]
-        return cls(-0.5, len(labels) - 0.5, ticks, title, is_crowded and not starts)
+            slant = max(len(label) for _, label in ticks)
+        return cls(-0.5, len(labels) - 0.5, ticks, title, slant)
 
     def place(self, values: ArrayLike) -> Floats:
         places: Floats = 100 * (np.asarray(values, float) - self.low) / (self.high - self.low)
@@ -114,6 +117,9 @@ class Chart:
 
     def line(self, x: ArrayLike, y: ArrayLike, style: str, label: str = "") -> None:
         self._add(f"line {style}", label, self._runs(x, y))
+
+    def dashes(self, x: Floats, y: Floats, width: float, style: str, label: str = "") -> None:
+        self.line((x[:, None] + width / 2 * np.array([-1, 1, np.nan])).ravel(), y.repeat(3), style, label)
 
     def upright(self, x: float, label: str) -> None:
         self.line([x, x], [self.y.low, self.y.high], "guide", label)

@@ -101,11 +101,16 @@ def _shown(effects: Floats, words: Words) -> Floats:
     return np.exp(effects) if words.multiplies else effects
 
 
+def _mark_width(slots: int) -> float:
+    """In slots: most of one, but never more than a tenth of the chart."""
+    return min(0.8, slots / 10)
+
+
 def _trace(chart: Chart, y: Floats, ordered: int, is_stepped: bool, style: str, label: str) -> None:
-    """A line through the ordered bands, and a dot for each of the others."""
+    """A line through the ordered bands, and a dash for each of the others."""
     x = np.arange(len(y), dtype=float)
     ordered *= ordered > 1
-    chart.dots(x[ordered:], y[ordered:], style, label)
+    chart.dashes(x[ordered:], y[ordered:], _mark_width(len(y)), style, label)
     if ordered and is_stepped:
         chart.line((x[:ordered, None] + [-0.5, 0.5]).ravel(), y[:ordered].repeat(2), style, label)
     elif ordered:
@@ -122,7 +127,7 @@ def _relativity_chart(
     chart.level(float(words.multiplies))
     if has_folds:
         slots, smooth = np.arange(len(share), dtype=float), 0 if is_stepped or ordered < 2 else ordered
-        width = 1.0 if is_stepped and ordered > 1 else min(0.5, len(share) / 24)
+        width = 1.0 if is_stepped and ordered > 1 else _mark_width(len(share))
         chart.band(slots[:smooth], low[:smooth], high[:smooth], "fitted")
         chart.boxes(slots[smooth:], low[smooth:], high[smooth:], width, "fitted", "Range over folds")
     _trace(chart, fitted, ordered, is_stepped, "fitted", "Fitted")

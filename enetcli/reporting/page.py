@@ -96,7 +96,6 @@ def _render(contents: dict[str, Any]) -> str:
         loader=jinja2.PackageLoader("enetcli.reporting"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     formats = (wording.number, wording.percent, wording.counted, wording.loss_name)

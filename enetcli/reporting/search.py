@@ -87,8 +87,9 @@ def path_chart(run: Run, selection: dict[str, Any]) -> Chart | None:
     chart = Chart(
         f"Coefficient paths at alpha {selection['alpha']:g}", axis.scale, Scale.around(*lines.values(), [0]), note
     )
-    for (term, _), values in reversed(lines.items()):
-        style, label = (f"series{named.index(term)}", term) if term in named else ("faint", "Other terms")
+    for key, values in reversed(lines.items()):
+        is_named = key[0] in named and paths[key][selection["lambda"]] != 0
+        style, label = (f"series{named.index(key[0])}", key[0]) if is_named else ("faint", "Others")
         chart.line(axis.place(lambdas), values, f"thin {style}", label)
     chart.legend = dict(sorted(chart.legend.items(), key=lambda item: ("faint" in item[1], item[1])))
     chart.upright(float(axis.place(selection["lambda"])[0]), "Selected lambda")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enetcli.spec import Spec
 
 NOTHING = "\N{EN DASH}"
-PLAIN_RANGE = (1e-4, 1e12)
+PLAIN_RANGE = (1e-6, 1e12)
 """Beyond it, numbers take an exponent."""
 METRICS = {
     "deviance": "Deviance",
@@ -37,7 +37,7 @@ def number(value: float | None, digits: int = 3) -> str:
 def brief(value: float, digits: int = 3) -> str:
     """For an axis: no trailing zeros, and k or M for large numbers."""
     size, suffix = (1e6, "M") if abs(value) >= 1e6 else (1e3, "k") if abs(value) >= 1e4 else (1, "")
-    return f"{float(f'{value / size + 0.0:.{max(digits, 4 * (abs(value / size) >= 1e3))}g}'):.12g}{suffix}"
+    return f"{float(f'{value / size + 0.0:.{digits}g}'):.12g}{suffix}"
 
 
 def percent(share: float | None) -> str:
