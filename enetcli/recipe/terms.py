@@ -64,16 +64,20 @@ class Term:
             parts.append((column.per_row(index), None if value is None else column.per_row(value)))
         return crossed(parts, self.shape)
 
-    def effect_of(self, columns: Sequence[Coded], coefficients: Floats) -> Floats:
-        """The term's part of the linear predictor. Equal rows get equal bits."""
-        if len(columns) == 1 and columns[0].codes is not None:
-            return columns[0].per_row(self.effect_of([Coded(None, columns[0].values)], coefficients))
+    def cells(self, coefficients: Floats) -> Floats:
+        """The effect of each cell, indexed like `basis`: steps are summed, and each axis ends in a 0."""
         table = np.zeros([size + 1 for size in self.shape])
         inner = table[tuple(map(slice, self.shape))]
         inner[...] = coefficients.reshape(self.shape)
         for axis in self.step_axes:
             inner[...] = inner.cumsum(axis)
-        index, value = self.basis(columns)
+        return table
+
+    def effect_of(self, columns: Sequence[Coded], coefficients: Floats) -> Floats:
+        """The term's part of the linear predictor. Equal rows get equal bits."""
+        if len(columns) == 1 and columns[0].codes is not None:
+            return columns[0].per_row(self.effect_of([Coded(None, columns[0].values)], coefficients))
+        table, (index, value) = self.cells(coefficients), self.basis(columns)
         effects = table.take(index) if value is None else table.take(index) * value
         return effects[:, 0] if effects.shape[1] == 1 else effects.sum(axis=1)
 
