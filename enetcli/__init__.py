@@ -8,10 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from enetcli.drafting.command import init as init
+    from enetcli.exporting.command import export as export
     from enetcli.reporting.page import report as report
+    from enetcli.stages.check import check as check
     from enetcli.stages.cv import cv as cv
     from enetcli.stages.evaluate import evaluate_test as evaluate_test
     from enetcli.stages.predict import predict as predict
+    from enetcli.stages.promote import promote as promote
     from enetcli.stages.refit import refit as refit
     from enetcli.stages.verify import verify_run as verify_run
 
@@ -21,8 +25,12 @@ _MODULES = {
     "cv": "stages.cv",
     "refit": "stages.refit",
     "evaluate_test": "stages.evaluate",
+    "promote": "stages.promote",
     "verify_run": "stages.verify",
     "predict": "stages.predict",
+    "init": "drafting.command",
+    "check": "stages.check",
+    "export": "exporting.command",
     "report": "reporting.page",
 }
 

@@ -11,11 +11,12 @@ from typing import NoReturn
 
 import click
 
-from enetcli.cli import auditing, fitting, report  # noqa: F401 - importing a module adds its commands
+from enetcli.cli import auditing, exporting, fitting, preparing, report  # noqa: F401 - importing a module adds its commands
 from enetcli.cli.program import program
 from enetcli.errors import BusyError, EnetError, InputError, RefusedError, UnfinishedError
 
 EXIT_CODES = {RefusedError: 1, InputError: 2, UnfinishedError: 3, BusyError: 4}
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 BAD_PATH = (errno.EACCES, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EROFS)
 
 
@@ -23,12 +24,20 @@ class _Stopped(BaseException):
     """Unwinds like Ctrl-C, so that drafts are removed."""
 
 
+def _ignore_signals() -> None:
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+
+
 def _stop(number: int, frame: FrameType | None) -> NoReturn:
+    _ignore_signals()  # so that a second one cannot cut the clearing up short
     raise _Stopped(number)
 
 
 def _outcome() -> tuple[int, str | None]:
     try:
+        for number in STOP_SIGNALS:
+            signal.signal(number, _stop)
         return int(program.main(prog_name="enetcli", standalone_mode=False) or 0), None
     except click.ClickException as problem:
         problem.show()
@@ -56,9 +65,8 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(200_000)
     sys.meta_path.insert(0, _WithoutPandas())
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, _stop)
     code, message = _outcome()
+    _ignore_signals()
     with suppress(OSError):
         if message is not None:
             click.echo(message, err=True)

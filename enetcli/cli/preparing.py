@@ -1,0 +1,108 @@
+"""The commands that come before a fit: drafting a spec, checking it, and its schema for editors."""
+
+import shlex
+from importlib.resources import files
+from typing import Any
+
+import click
+
+import enetcli
+from enetcli.cli import options
+from enetcli.cli.layout import paragraphs, table
+from enetcli.cli.options import PATH, Result, reporting
+from enetcli.cli.program import program
+from enetcli.cli.summaries import rows_line
+
+ROWS_SHOWN = 30
+
+
+def _shortened(header: list[str], rows: list[list[str]]) -> str:
+    more = f"\n  and {len(rows) - ROWS_SHOWN:,} more; --json lists them all" * (len(rows) > ROWS_SHOWN)
+    return table(header, rows[:ROWS_SHOWN]) + more
+
+
+def _drafted(result: Result) -> str:
+    model = f"a {result['family']} model of {result['target']}" + f" per {result['exposure']}" * bool(
+        result["exposure"]
+    )
+    predictors = f", with {len(result['predictors']):,} predictors" if result["predictors"] else ""
+    aside = [list(item) for item in result["set_aside"].items()]
+    return paragraphs(
+        f"Wrote {result['spec']}: {model}{predictors}.",
+        _shortened(["set aside", "why"], aside) if aside else None,
+        f"Read its comments, then: enetcli cv {shlex.quote(result['spec'])}",
+    )
+
+
+def _checked(result: Result) -> str:
+    has_repeats = result["folds"][-1]["repeat"] > 1
+    folds = [
+        [
+            f"{fold['fold']}" + f" of repeat {fold['repeat']}" * has_repeats,
+            f"{fold['rows']:,}",
+            f"{fold['weight']:,.1f}",
+            "" if fold["validated"] else "training only",
+        ]
+        for fold in result["folds"]
+    ]
+    terms = [[term["term"], term["encode"], f"{term['columns']:,}"] for term in result["terms"]]
+    return paragraphs(
+        rows_line(result["data"]),
+        _shortened(["fold", "rows", "weight", ""], folds),
+        _shortened(["term", "encoding", "columns"], terms),
+        f"The spec and its data are valid. cv would fit a {result['family']} model of {result['target']} with "
+        f"{len(terms):,} terms in {result['columns']:,} columns,\nfor {result['candidates']:,} candidates, and needs "
+        f"about {result['memory_bytes'] / 1e9:,.1f} GB of memory.",
+    )
+
+
+@program.command()
+@click.argument("data", type=PATH)
+@click.option("--target", required=True, metavar="COL", help="The column to predict.")
+@click.option("--out", type=PATH, metavar="SPEC", help="A file that does not exist yet. Default: <DATA's name>.yaml.")
+@click.option("--exposure", metavar="COL", help="What the target is a total over. Default: found by its name.")
+@click.option("--delimiter", metavar="CHAR", help="As data.read in a spec, like the options below. \\t is a tab.")
+@click.option("--decimal", metavar="CHAR", help="The decimal mark.")
+@click.option("--thousands", metavar="CHAR", help="The thousands separator.")
+@click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1252.")
+@click.option("--skip", type=int, metavar="N", help="The number of lines above the header.")
+@click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
+@click.option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
+@click.option("--type", "types", multiple=True, metavar="COL=TYPE", help="number, text, boolean or date. Repeatable.")
+@reporting(_drafted)
+def init(data: str, target: str, out: str | None, exposure: str | None, types: tuple[str, ...], **read: Any) -> Result:
+    """Draft a commented spec from a data file.
+
+    \b
+    Example:
+      enetcli init sample_data/motor.csv --target claim_count --out frequency.yaml
+    """
+    read["types"] = dict(item.rpartition("=")[::2] for item in types)
+    if read["delimiter"] == "\\t":
+        read["delimiter"] = "\t"
+    return enetcli.init(data, target, out, exposure, read)
+
+
+@program.command()
+@click.argument("spec", type=PATH)
+@options.jobs
+@reporting(_checked)
+def check(**arguments: Any) -> Result:
+    """Validate a spec and its data, and say what would be fitted.
+
+    \b
+    Example:
+      enetcli check configs/frequency.yaml
+    """
+    return enetcli.check(**arguments)
+
+
+@program.command()
+def schema() -> None:
+    """Print the spec's JSON Schema, for editors.
+
+    \b
+    Example:
+      enetcli schema > spec.schema.json
+    """
+    click.echo(files("enetcli").joinpath("spec", "spec.schema.json").read_bytes(), nl=False)

@@ -1,0 +1,1 @@
+"""`init`: a first spec from a data file, with the reason for each choice."""

@@ -1,0 +1,68 @@
+"""A spec in the making, and its commented YAML."""
+
+import re
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+
+SECTIONS = ("data", "test", "folds", "recipe", "model")
+PLAIN = re.compile(r"[A-Za-z_./][A-Za-z0-9_./-]*")
+LINE_WIDTH = 110
+COMMENT_COLUMN = 36
+HEADING = "# Drafted by `enetcli init`. The comments give its reasons: read them before you trust the model."
+TUNING = """tuning:
+  alpha: [0.1, 0.5, 1]              # 1 is lasso, 0 is ridge
+  lambda: {count: 100}              # the range comes from the data"""
+
+
+def _flow(value: Any) -> str:
+    """YAML on one line. Text is quoted wherever any YAML reader could take it for something else."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_flow(key)}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_flow, value)) + "]"
+    if not isinstance(value, str):
+        return str(value).lower()
+    resolved = yaml.resolver.Resolver().resolve(yaml.ScalarNode, value, (True, False))  # type: ignore[no-untyped-call]
+    if PLAIN.fullmatch(value) and resolved.endswith(":str"):
+        return value
+    return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=float("inf")).rstrip("\n")
+
+
+def _commented(line: str, reason: str) -> str:
+    """A reason may hold a column's name, and a line break in that must not end the comment."""
+    reason = "".join(character if character.isprintable() else " " for character in reason)
+    beside = f"{line:{COMMENT_COLUMN - 2}}  # {reason}" if reason else line
+    if len(beside) <= LINE_WIDTH:
+        return beside
+    margin = line[: len(line) - len(line.lstrip())] + "# "
+    return "\n".join([*textwrap.wrap(reason, LINE_WIDTH, initial_indent=margin, subsequent_indent=margin), line])
+
+
+@dataclass
+class Draft:
+    settings: dict[tuple[str, str], tuple[Any, str]] = field(default_factory=dict)
+    """Each (section, key) with its value and the reason for it."""
+    filters: list[tuple[dict[str, Any], str]] = field(default_factory=list)
+    recipe: list[tuple[dict[str, Any], str]] = field(default_factory=list)
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """Columns that are not to be predictors, each with the reason."""
+
+    def set(self, section: str, key: str, value: Any, reason: str = "") -> None:
+        self.settings[section, key] = value, reason
+
+    def get(self, section: str, key: str) -> Any:
+        return self.settings.get((section, key), (None,))[0]
+
+    def text(self) -> str:
+        lines: dict[str, list[str]] = {section: [] for section in SECTIONS}
+        for (section, key), (value, reason) in self.settings.items():
+            lines[section].append(_commented(f"  {key}: {_flow(value)}", reason))
+        for key, items in (("filter", self.filters), ("ignore", list(self.set_aside.items()))):
+            if items:
+                lines["data"] += [f"  {key}:", *(_commented(f"    - {_flow(item)}", reason) for item, reason in items)]
+        lines["recipe"] = [_commented(f"  - {_flow(entry)}", reason) for entry, reason in self.recipe]
+        sections = ["\n".join([f"{section}:", *own]) for section, own in lines.items() if own]
+        return HEADING + "\n" + "\n\n".join([*sections, TUNING]) + "\n"

@@ -1,0 +1,115 @@
+"""Finds the columns that name or split rows rather than describe them, and proposes the test rows and folds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from enetcli.arrays import Bools
+from enetcli.drafting.columns import Column
+from enetcli.drafting.draft import Draft
+
+ID_NAMES = (
+    r"id|idpol|uuid|guid|key|^(index|row|unnamed \d+)$"
+    r"|(pol|policy|contract|customer|client|claim|account|row) ?(id|ref|nr)|(pol|policy|contract|customer|client|account|row) ?(no|num|number)"
+)
+FOLD_NAMES = r"(cv|k)?fold(s|id)?|^cv( group)?$"
+SPLIT_NAMES = r"split|partition|holdout|^(sample|set|subset|dataset|train test)$"
+TEST_FLAGS = r"^((is|in) )?(test|holdout|valid(ation)?)( (set|flag|row))?$"
+TRAINING_FLAGS = r"^((is|in) )?(train(ing)?|dev(elopment)?)( (set|flag|row))?$"
+TEST_LABELS = ("test", "testing", "holdout", "validation", "valid", "val")
+TRAINING_LABELS = ("train", "training", "development", "dev", "learn")
+MAX_FOLDS = 50
+FOLDS = 5
+TEST_FRACTION = 0.2
+ENOUGH_TO_RESERVE = 100
+"""With fewer rows than this, or fewer events, a test set would say little and cost much."""
+FEW_LEVELS = 20
+ID_SHARE = 0.1
+"""A column named as an id is one if it has this many values per row. With fewer it codes a factor, as region_id does."""
+TEXT_SHARE = 0.3
+SERIAL_SHARE, SERIAL_ROWS, SERIAL_SPREAD = 0.99, 200, 2
+"""Whole numbers that hardly repeat, though they fill half of their range, were issued and not measured."""
+SENTENCE = 40
+
+
+def _test_label(column: Column) -> str | None:
+    if column.is_text:
+        folded = {label.casefold(): label for label in column.labels[: len(TEST_LABELS)]}
+        if len(column.labels) > 1 and folded.keys() <= {*TEST_LABELS, *TRAINING_LABELS}:
+            return next((folded[label] for label in TEST_LABELS if label in folded), None)
+    elif column.values.tolist() == [0, 1] and column.is_named(f"{TEST_FLAGS}|{TRAINING_FLAGS}"):
+        return column.label(column.is_named(TEST_FLAGS))
+    return None
+
+
+def _is_split(column: Column) -> bool:
+    return len(column.values) <= MAX_FOLDS and (
+        column.is_named("|".join([FOLD_NAMES, SPLIT_NAMES, TEST_FLAGS, TRAINING_FLAGS])) or bool(_test_label(column))
+    )
+
+
+def _is_free_text(column: Column) -> bool:
+    return len(column.labels) > FEW_LEVELS and sum(map(len, column.labels)) > SENTENCE * len(column.labels)
+
+
+def _is_id_like(column: Column) -> bool:
+    count, rows = len(column.values), len(column.x) - column.gaps
+    if count < min(FEW_LEVELS, len(column.x)) or not (column.is_text or column.is_whole):
+        return False
+    if count > rows * (ID_SHARE if column.is_named(ID_NAMES) else TEXT_SHARE if column.is_text else 1):
+        return True
+    is_dense = column.values[-1] - column.values[0] < SERIAL_SPREAD * count
+    is_rising = count == rows and bool((np.diff(column.x) > 0).all())
+    return (
+        count >= SERIAL_SHARE * rows and (is_dense or is_rising) and (rows >= SERIAL_ROWS or (is_dense and is_rising))
+    )
+
+
+def _propose_splits(draft: Draft, columns: Sequence[Column], kept: Bools) -> Bools:
+    """The development rows, as far as the file marks them."""
+    splits, development = list(filter(_is_split, columns)), kept
+    draft.set_aside |= {column.name: "it seems to split the rows, not to describe them" for column in splits}
+    for column in splits:
+        if label := _test_label(column):
+            draft.set("test", "where", {"column": column.name, "equals": label}, "the file marks its test rows")
+            development = kept & (column.x != next(value for value in column.values if column.label(value) == label))
+            del draft.set_aside[column.name]
+            break
+    for column in splits:
+        labels = column.x[development]
+        if column.is_named(FOLD_NAMES) and not np.isnan(labels).any() and len(np.unique(labels)) > 1:
+            draft.set("folds", "column", column.name, "the file gives each row's fold")
+            draft.set_aside.pop(column.name, None)
+            break
+    return development
+
+
+def _propose_ids(draft: Draft, columns: Sequence[Column]) -> None:
+    # Splits that the file gives need not keep a group whole.
+    may_group = not (draft.get("test", "where") or draft.get("folds", "column"))
+    for column in sorted(columns, key=lambda column: not column.is_named(ID_NAMES)):
+        count, rows = len(column.values), len(column.x)
+        if _is_free_text(column):
+            draft.set_aside[column.name] = "free text"
+        elif not _is_id_like(column):
+            continue
+        elif count == rows and not draft.get("data", "id"):
+            draft.set("data", "id", column.name, "differs in every row")
+        elif may_group and count < rows and not column.gaps and column.is_named(ID_NAMES):
+            draft.set("data", "group", column.name, "an id that repeats, so its rows stay in one fold")
+            may_group = False
+        else:
+            draft.set_aside[column.name] = f"{count:,} different values in {rows:,} rows: an id or free text"
+
+
+def propose_roles(draft: Draft, columns: Sequence[Column], kept: Bools, events: int) -> Bools:
+    """The rows from which evidence about the target may be taken. `events` counts the rows that inform the fit."""
+    development = _propose_splits(draft, columns, kept)
+    _propose_ids(draft, [column for column in columns if not _is_split(column)])
+    if not draft.get("test", "where") and events >= ENOUGH_TO_RESERVE:
+        draft.set("test", "fraction", TEST_FRACTION, "reserved until evaluate-test; the latest year is a sterner test")
+    if not draft.get("folds", "column"):
+        draft.set("folds", "k", max(2, min(FOLDS, events)))
+        if events < kept.sum():
+            draft.set("folds", "stratify", True, "spreads the events evenly")
+    return development

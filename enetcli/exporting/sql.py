@@ -1,0 +1,120 @@
+"""The model as one SELECT. Each factor is a CASE, which is NULL for a value that has no price."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+from enetcli.arrays import Floats
+from enetcli.exporting.slots import NO_FLOOR, Shape, Slot
+from enetcli.exporting.sql_values import ROW, Column, number, quoted_name
+from enetcli.exporting.tariff import Factor, Side, Tariff
+from enetcli.model.model import Model
+
+MAX_TABLE_COLUMNS = 2000
+"""SQLite's limit. The query for a wider model leaves out the factors that have no effect."""
+SUMMANDS = 32
+"""Longer sums are nested, because SQLite and DuckDB count each + towards a depth of at most 1,000."""
+INDENT = "  "
+TRANSFORMS = {None: "{}", "log": "LN({})", "log1p": "LN(1 + {})", "sqrt": "SQRT({})"}
+RATES = {"identity": "{}", "log": "EXP{}", "log1p": "(EXP{} - 1)", "logit": "(1 / (1 + EXP(-{})))"}
+Branches = list[tuple[str, str]]
+
+
+def _newline(depth: int) -> str:
+    return "\n" + INDENT * depth
+
+
+def _case(branches: Branches, otherwise: str, depth: int) -> str:
+    lines = [*(f"WHEN {condition} THEN {value}" for condition, value in branches), f"ELSE {otherwise}"]
+    return "CASE" + "".join(_newline(depth + 1) + line for line in lines) + _newline(depth) + "END"
+
+
+def _sum(parts: Sequence[str], depth: int) -> str:
+    if len(parts) > SUMMANDS:
+        return _sum([_sum(parts[k : k + SUMMANDS], depth) for k in range(0, len(parts), SUMMANDS)], depth)
+    return "(" + _newline(depth + 1) + (_newline(depth + 1) + "+ ").join(parts) + _newline(depth) + ")"
+
+
+def _times_shape(value: str, column: Column, shape: Shape) -> str:
+    if not shape.power:
+        return value
+    x = TRANSFORMS[shape.transform].format(column.number)
+    x = f"({x} - {number(shape.origin)})" if shape.origin else x
+    return f"{value} * " + (x if shape.power == 1 else f"POWER({x}, {shape.power})")
+
+
+def _label_branches(column: Column, values: dict[Slot, str], otherwise: str) -> Branches:
+    levels = {slot.name: value for slot, value in values.items() if slot.match == "level"}
+    branches: dict[bool, Branches] = {False: [], True: []}
+    names = set(levels)
+    for level, value in levels.items():
+        if value != otherwise:
+            branches[column.is_numeric(level)].append((column.has_level(level, names), value))
+    if column.kind == "date":  # predict would read a date in another form, so it must not pass for an unseen level
+        return branches[False] + [(fault, "NULL") for fault in column.faults]
+    guards = [(fault, otherwise) for fault in (*column.faults, column.is_code)] if branches[True] else []
+    return branches[False] + guards + branches[True]
+
+
+def _number_branches(column: Column, side: Side, values: dict[Slot, str]) -> Branches:
+    x, branches = column.number, [(fault, "NULL") for fault in column.faults]
+    if side.floor != NO_FLOOR:
+        branches.append((f"{x} {'<=' if side.floor.is_excluded else '<'} {number(side.floor.edge)}", "NULL"))
+    for slot, value in values.items():
+        if slot.match == "value":
+            branches.append((f"{x} = {number(slot.low)}", value))
+        elif slot.match == "band":
+            is_last = slot.high == float("inf")
+            branches.append((f"{x} >= {number(slot.low)}" if is_last else f"{x} < {number(slot.high)}", value))
+    return branches
+
+
+def _side(side: Side, line_value: Callable[[int], str], depth: int) -> str:
+    column = Column(side.column, side.kind)
+    values = {
+        slot: " + ".join(_times_shape(line_value(k), column, side.lines[k][1]) for k in places)
+        for slot, places in side.by_slot()
+    }
+    missing = next((values.pop(slot) for slot in values if slot.match == "missing"), "NULL")
+    _, otherwise = values.popitem()
+    if side.nature == "labels":
+        branches = _label_branches(column, values, otherwise)
+    else:
+        branches = _number_branches(column, side, values)
+    return _case([(column.is_missing, missing), *branches], otherwise, depth)
+
+
+def _effect(sides: Sequence[Side], coefficients: Floats, depth: int) -> str:
+    if not sides:
+        return number(float(coefficients))
+    return _side(sides[0], lambda k: _effect(sides[1:], coefficients[k], depth + 1), depth)
+
+
+def _rate(tariff: Tariff, factors: Sequence[Factor], base: float) -> str:
+    effects = [_effect(factor.sides, factor.coefficients, 2) for factor in factors]
+    return RATES[tariff.link].format(_sum([number(base), *effects], 1))
+
+
+def _per_exposure(model: Model, name: str, is_total: bool) -> str:
+    """What multiplies the rate: the exposure or 1, and NULL where the exposure is not a number from 0 up."""
+    column = Column(name, model.readings[name].kind)
+    refused = [(condition, "NULL") for condition in (column.is_missing, *column.faults, f"{column.number} < 0")]
+    return " * " + _case(refused, column.number if is_total else "1", 1)
+
+
+def query(tariffs: Sequence[Tariff], models: Sequence[Model], table: str) -> tuple[str, list[str], list[str]]:
+    """The SELECT, the columns that it reads, and those that it adds."""
+    first, kept = models[0], [tariff.factors for tariff in tariffs]
+    if len({side.column for factor in chain(*kept) for side in factor.sides}) >= MAX_TABLE_COLUMNS:
+        kept = [[factor for factor in factors if factor.coefficients.any()] for factors in kept]
+    rate = " * ".join(_rate(tariff, factors, tariff.base) for tariff, factors in zip(tariffs, kept, strict=True))
+    units = _per_exposure(first, first.exposure, is_total=True) if first.exposure else ""
+    added = {"prediction": rate + units}
+    if first.exposure:
+        added["rate"] = rate + _per_exposure(first, first.exposure, is_total=False)
+    if first.target_transform and len(models) == 1:
+        added["median"] = _rate(tariffs[0], kept[0], first.intercept) + units
+    outputs = [f"{ROW}.*", *(f"{value} AS {quoted_name(name)}" for name, value in added.items())]
+    source = ".".join(map(quoted_name, table.split(".")))
+    read = [*(side.column for factor in chain(*kept) for side in factor.sides), *filter(None, [first.exposure])]
+    text = f"SELECT{','.join(_newline(1) + output for output in outputs)}\nFROM {source} AS {ROW}\n"
+    return text, list(dict.fromkeys(read)), list(added)

@@ -1,0 +1,123 @@
+"""SQL that reads a column to the meaning that `predict` gives it, whatever type the database stores it as.
+
+SQLite casts any text to some number, and DuckDB stops at one that is none, so a value is tested before it is cast.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from enetcli.data.distinct import EXACT_INTEGERS, MISSING_WORDS
+from enetcli.data.numerals import FALSE_WORDS, TRUE_WORDS
+from enetcli.data.reading import Kind
+from enetcli.recipe.encodings import MISSING
+
+ROW = "t"
+"""Columns are always qualified: SQLite takes a bare "name" that the table lacks for a string."""
+INTEGER = re.compile(r"0|-?[1-9]\d*")
+NUMERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]\d+)?")
+ZERO_ENDINGS = (".0", ".00", ".000", ".0000", ",0", ",00")
+NO_SUCH_DAYS = ("02-30", "02-31", "04-31", "06-31", "09-31", "11-31")
+DAYS_BEFORE_1970 = 719_469
+"""From the day before 1 March of the year 0."""
+
+
+def quoted_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def number(value: float) -> str:
+    """With an exponent a literal is a float, never an integer or a decimal. SQLite can misround fewer digits."""
+    text = f"{value:.17g}"
+    return text if "e" in text else f"{text}e0"
+
+
+def among(expression: str, texts: Iterable[str]) -> str:
+    literals = ["'" + text.replace("'", "''") + "'" for text in texts]
+    return f"{expression} = {literals[0]}" if len(literals) == 1 else f"{expression} IN ({', '.join(literals)})"
+
+
+def _double(expression: str) -> str:
+    return f"CAST({expression} AS DOUBLE PRECISION)"
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind
+
+    @property
+    def stored(self) -> str:
+        return f"{ROW}.{quoted_name(self.name)}"
+
+    @property
+    def text(self) -> str:
+        return f"TRIM(CAST({self.stored} AS VARCHAR))"
+
+    @property
+    def is_missing(self) -> str:
+        if self.kind == "text":
+            return among(f"COALESCE({self.text}, '')", ["", MISSING])
+        return among(f"COALESCE(LOWER({self.text}), '')", MISSING_WORDS.to_pylist())
+
+    def _spells(self, truth: bool) -> str:
+        return among(f"LOWER({self.text})", (TRUE_WORDS if truth else FALSE_WORDS).to_pylist())
+
+    @property
+    def faults(self) -> list[str]:
+        """Conditions under which a value that is not missing has no number, to be tested in this order."""
+        text = self.text
+        if self.kind == "boolean":
+            return [f"NOT ({self._spells(True)} OR {self._spells(False)})"]
+        if self.kind == "date":
+            return [
+                f"{text} NOT LIKE '____-__-__%' OR {text} LIKE '%-%-%-%' OR LTRIM({text}, '0123456789-:. T') <> ''",
+                f"SUBSTR({text}, 6, 2) NOT BETWEEN '01' AND '12' OR SUBSTR({text}, 9, 2) NOT BETWEEN '01' AND '31'",
+                among(f"SUBSTR({text}, 6, 5)", NO_SUCH_DAYS),
+            ]
+        return [f"LTRIM({text}, '0123456789.eE+-') <> ''", f"{self.number} <> {self.stored}"]
+
+    @property
+    def number(self) -> str:
+        """For a value that is neither missing nor faulty."""
+        if self.kind == "boolean":
+            return f"CASE WHEN {self._spells(True)} THEN 1e0 ELSE 0e0 END"
+        return self._days if self.kind == "date" else _double(self.stored)
+
+    @property
+    def _days(self) -> str:
+        """Since 1970, from ISO text, as no date function is common to all databases. Years begin in March."""
+        year, month, day, hour, minute, second = (
+            _double(f"'0' || SUBSTR({self.text}, {start}, {length})")
+            for start, length in ((1, 4), (6, 2), (9, 2), (12, 2), (15, 2), (18, 12))
+        )
+        is_early = f"CASE WHEN {month} < 3 THEN 1 ELSE 0 END"
+        years = f"({year} - {is_early})"
+        days = (
+            f"FLOOR(365.25e0 * {years}) - FLOOR({years} / 100) + FLOOR({years} / 400)"
+            f" + FLOOR((153 * ({month} - 3 + 12 * {is_early}) + 2) / 5) + {day} - {DAYS_BEFORE_1970}"
+        )
+        return f"((({days}) * 86400 + {hour} * 3600 + {minute} * 60 + {second}) / 86400)"
+
+    def is_numeric(self, level: str) -> bool:
+        """Whether a level is matched by value. Codes such as 007, and those too long for a float, are matched as text."""
+        return self.kind == "number" and bool(NUMERAL.fullmatch(level)) and abs(float(level)) < EXACT_INTEGERS
+
+    @property
+    def is_code(self) -> str:
+        return f"{self.text} LIKE '0_%' AND {self.text} NOT LIKE '0.%'"
+
+    def has_level(self, level: str, levels: set[str]) -> str:
+        """The level in any of its spellings, other than those that are `levels` themselves."""
+        if self.is_numeric(level):
+            return f"{self.number} = {number(float(level))}"
+        if self.kind == "boolean" and level in ("true", "false"):
+            return self._spells(level == "true")
+        others = [unicodedata.normalize("NFD", level)]
+        if INTEGER.fullmatch(level):
+            others += [level + ending for ending in ZERO_ENDINGS]
+        if self.kind == "date":
+            moment = level if "T" in level else f"{level}T00:00:00"
+            others += [moment, moment.replace("T", " ")]
+        return among(self.text, [level, *(text for text in dict.fromkeys(others) if text not in levels)])
