@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from enetcli.exporting.command import export as export
     from enetcli.reporting.page import report as report
     from enetcli.stages.check import check as check
+    from enetcli.stages.compare import compare as compare
     from enetcli.stages.cv import cv as cv
     from enetcli.stages.evaluate import evaluate_test as evaluate_test
     from enetcli.stages.predict import predict as predict
@@ -26,6 +27,7 @@ _MODULES = {
     "refit": "stages.refit",
     "evaluate_test": "stages.evaluate",
     "promote": "stages.promote",
+    "compare": "stages.compare",
     "verify_run": "stages.verify",
     "predict": "stages.predict",
     "init": "drafting.command",

@@ -16,14 +16,26 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield a hidden path to write to. It replaces `target` if the block ends well."""
+def _draft_of(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}.draft")
     try:
         yield draft
-        flush(draft)
         draft.replace(target)
         flush(target.parent)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def replacing(target: Path) -> Iterator[Path]:
+    """Yield a hidden path to write to. It replaces `target` if the block ends well."""
+    with _draft_of(target) as draft:
+        yield draft
+        flush(draft)
+
+
+def repoint(link: Path, destination: Path) -> None:
+    """Make or move a symbolic link. A reader finds the old destination or the new one, never neither."""
+    with _draft_of(link) as draft:
+        draft.symlink_to(destination)

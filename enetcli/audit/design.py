@@ -141,12 +141,17 @@ def check_refit(found: Findings, subject: Subject, recipes: Recipes, objective: 
     run, model, data = subject.run, subject.model, subject.run.spec.data
     last = len(recipes.learned) - 1
     _compare_learned(found, subject, "refit/preprocessing.parquet", _learned_table(recipes, last))
-    pair = dict(zip(("alpha", "lambda"), subject.pair, strict=True))
+    pair = dict(zip(("alpha", "lambda"), run.pair, strict=True))
     settings = {
         **pair,
-        "family": run.spec.model.family, "parameter": family_of(run.spec).parameter, "target": data.target,
-        "id": data.id, "exposure": data.exposure, "target_transform": run.spec.model.target_transform,
-        "offset": data.offset and data.offset.column, "offset_transform": data.offset and data.offset.transform,
+        "family": run.spec.model.family,
+        "parameter": family_of(run.spec).parameter,
+        "target": data.target,
+        "id": data.id,
+        "exposure": data.exposure,
+        "target_transform": run.spec.model.target_transform,
+        "offset": data.offset and data.offset.column,
+        "offset_transform": data.offset and data.offset.transform,
     }
     stored = run.json(MODEL)
     _compare_keys(found, MODEL, stored, settings)

@@ -11,16 +11,18 @@ import numpy as np
 import pyarrow as pa
 
 from enetcli.audit.design import NEAR_ZERO
-from enetcli.audit.findings import Findings
+from enetcli.audit.findings import Findings, distance
 from enetcli.audit.rows import compare_rows
 from enetcli.audit.subject import Subject
 from enetcli.dataset.shard import Shard
 from enetcli.model.model import Model
-from enetcli.rundir.run import MODEL
+from enetcli.rundir.acceptance import FAILED_GATES
+from enetcli.rundir.run import MODEL, Run
 from enetcli.tuning.crossval import candidates, cross_validate
 from enetcli.tuning.cv_tables import cv_files
 from enetcli.tuning.final import fit_final
 from enetcli.tuning.folds import Folding
+from enetcli.tuning.records import INTERCEPT
 
 USUAL_TOLERANCE = 1e-6
 """The `model.tolerance` that `rtol` is meant for. A looser one widens it in step."""
@@ -29,12 +31,37 @@ ROOM = 1000
 SMOOTH_LOSSES = ("deviance", "mse", "mae")
 
 
+def _standardized(table: pa.Table) -> dict[tuple[Any, ...], float]:
+    """By fold or by place along the path, and by column. Intercepts are left to the predictions."""
+    if "lambda" in table.column_names:
+        table = table.append_column("place", [np.unique(table["lambda"], return_inverse=True)[1]])
+    labels = [
+        table[name].to_pylist() for name in ("term", "level", "repeat", "fold", "place") if name in table.schema.names
+    ]
+    values = zip(zip(*labels, strict=True), table["standardized"].to_pylist(), strict=True)
+    return {key: value for key, value in values if key[0] != INTERCEPT}
+
+
+def _check_fold_coefficients(found: Findings, run: Run, files: dict[str, Any], rtol: float) -> None:
+    """Against the largest of them, since one that is all but 0 may come and go."""
+    alpha, strength = run.pair
+    for name in ("coefficients.parquet", "paths.parquet"):
+        stored, fresh = _standardized(run.table(f"cv/{name}")), _standardized(files[name])
+        keys = [key for key in stored | fresh if name != "paths.parquet" or (key in stored and key in fresh)]
+        old, new = (np.array([own.get(key, 0.0) for key in keys]) for own in (stored, fresh))
+        size = float(distance(old, new, np.abs(new).max(initial=0)).max(initial=0))
+        if size <= rtol or (alpha < 1 and strength > 0):
+            found.judge(f"cv/{name}", "its standardised coefficients are not those of a fresh fit", size, rtol)
+        else:
+            found.notes.append(f"cv/{name} differs by {size:.1e}, as it may: with no ridge part it is not unique.")
+
+
 def check_cv(found: Findings, subject: Subject, foldings: list[Folding], rtol: float) -> None:
     run, spec, is_same = subject.run, subject.run.spec, subject.is_same_arithmetic
     result = cross_validate(subject.development, foldings)
     # The design level tied the stored pair to the stored losses. In a near tie, rounding could pick its neighbour here.
     alpha, strength = candidates(result.grid)
-    place = np.where(alpha == subject.pair[0], np.abs(strength - subject.pair[1]), np.inf).argmin()
+    place = np.where(alpha == run.pair[0], np.abs(strength - run.pair[1]), np.inf).argmin()
     result = replace(result, selection=result.selection | {"alpha": alpha[place], "lambda": strength[place]})
     files = cv_files(result)
     if not is_same:
@@ -50,7 +77,7 @@ def check_cv(found: Findings, subject: Subject, foldings: list[Folding], rtol: f
 
     compare_rows(found, run, "cv/predictions.parquet", predictions, subject.development, subject.is_same_order, wide)
     if not is_same:
-        found.notes.append("The folds' coefficients need not be unique, so they were judged by their predictions.")
+        _check_fold_coefficients(found, run, files, wide)
         return
     for name in ("coefficients.parquet", "paths.parquet"):
         found.table(f"cv/{name}", run.table(f"cv/{name}"), files[name], rtol)
@@ -67,7 +94,7 @@ def _gap(shard: Shard, stored: Model, fresh: Model) -> tuple[float, float]:
 
 def check_model(found: Findings, subject: Subject, rtol: float) -> None:
     run, dataset = subject.run, subject.development
-    final = fit_final(dataset, *subject.pair)
+    final = fit_final(dataset, *run.pair)
     stored, fresh = run.json(MODEL), final.model.to_json()
     if subject.is_same_arithmetic:
         fit = run.json("refit/fit.json")
@@ -76,7 +103,9 @@ def check_model(found: Findings, subject: Subject, rtol: float) -> None:
         gap, size = np.max(dataset.workers.map(_gap, [(s, subject.model, final.model) for s in dataset.shards]), axis=0)
         what = f"its predictions for the development rows are up to {gap:g} from those of a fresh fit"
         found.judge(MODEL, what, float(gap / (size or 1.0)), rtol)
-        stored, fresh = ({key: own[key] for key in ("smearing", "read")} for own in (stored, fresh))
+        for own in (stored, fresh):
+            own |= {"intercept": None, "null_intercept": None, "terms": [term.get("weights") for term in own["terms"]]}
+    stored.pop(FAILED_GATES, None)
     found.values(MODEL, stored, fresh, rtol)
 
 
@@ -86,6 +115,6 @@ def check_test(found: Findings, subject: Subject, files: dict[str, Any], rtol: f
     assert dataset is not None
     stored, fresh = run.json("test/metrics.json"), files["metrics.json"]
     found.values("test/metrics.json", {key: stored.get(key) for key in fresh}, fresh, rtol, NEAR_ZERO * rtol)
-    is_same_order = dataset.facts["order"] == (run.record["test_order"] or dataset.facts["order"])
+    is_same_order = dataset.facts["order"] == run.manifest("test")["inputs"]["test"]["order"]
     tables = [files["predictions.parquet"]]
     compare_rows(found, run, "test/predictions.parquet", lambda: tables, dataset, is_same_order, rtol)

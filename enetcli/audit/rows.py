@@ -6,38 +6,27 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
-from enetcli.arrays import Floats, Keys
+from enetcli.arrays import Bools, Floats, Keys
 from enetcli.audit.findings import Findings, distance
-from enetcli.data import Cells, keys
 from enetcli.dataset.load import Dataset
-from enetcli.dataset.shuffle import Keyed, reduce_by_key
+from enetcli.dataset.shuffle import reduce_by_key
 from enetcli.model.predictions import id_name
+from enetcli.rundir.lines import keyed_lines, pair_lines
 from enetcli.rundir.run import Run
-from enetcli.spec import ReadOptions
 
 NEGLIGIBLE = 1e-3
 """A prediction below this share of the mean size is compared on that scale, since it may be a rounded zero."""
 
 
-def _sided(table: pa.Table, labels: list[str], numbers: list[str], is_stored: bool) -> Keyed:
-    """A hash of each line's labels, its side, its row, and its numbers."""
-    rows = table["row"].to_numpy()
-    key = keys(Cells(table, rows, "the run", ReadOptions()), labels, None)
-    return key, np.full(len(key), is_stored), rows, *(table[name].to_numpy().astype(float) for name in numbers)
-
-
 def _matched(
-    rtol: float, bucket: int, key: Keys, is_stored: Floats, rows: Floats, *columns: Floats
+    rtol: float, bucket: int, key: Keys, is_stored: Bools, rows: Floats, *columns: Floats
 ) -> tuple[Floats, list[tuple[float, int, int, float, float]]]:
     """The rows of lines that only one side has; and for each column its worst distance, the count beyond `rtol`,
     and the worst line's row, stored value and recomputed value.
     """
-    order = np.lexsort((is_stored, key))
-    key, is_stored = key[order], is_stored[order]
-    pairs = np.flatnonzero((key[1:] == key[:-1]) & (is_stored[1:] > is_stored[:-1]))
-    found, stored = order[pairs], order[pairs + 1]
+    found, stored = pair_lines(key, is_stored)
     worst = []
-    for column in columns if len(pairs) else ():
+    for column in columns if len(found) else ():
         floor = NEGLIGIBLE * float(np.abs(np.nan_to_num(column[found], posinf=0, neginf=0)).mean())
         apart = distance(column[stored], column[found], floor)
         k = apart.argmax()
@@ -79,8 +68,8 @@ def compare_rows(
     labels += [own for own in ("repeat", "fold") if own in names]
     numbers = [own for own in names if own != "row" and own not in labels]
     pieces = [
-        *workers.hold(_sided, ((table, labels, numbers, False) for table in recompute())),
-        *workers.hold(_sided, ((table, labels, numbers, True) for table in run.pieces(name))),
+        *workers.hold(keyed_lines, ((table, labels, numbers, False) for table in recompute())),
+        *workers.hold(keyed_lines, ((table, labels, numbers, True) for table in run.pieces(name))),
     ]
     lines = 2 * sum(dataset.sizes) * dataset.spec.folds.repeats
     buckets = reduce_by_key(workers, pieces, lines, partial(_matched, rtol))

@@ -74,7 +74,7 @@ def _term_sums(term: Term, frame: Frame, center: Floats, vectors: Floats, totals
 
 @np.errstate(all="ignore")
 def _shard_sums(shard: Shard, terms: list[Term], center: Floats, model: Model) -> tuple[Floats, Floats]:
-    """The sums of w, w r, w c and w e^2, where e bounds the rounding in r; and the columns' sums with the first three."""
+    """The sums of w, w r, w c and w e^2, with e the size that r is rounded at; and the columns' with the first 3."""
     response, family = shard.response, model.family
     eta = response.offset + model.intercept
     size = np.abs(response.offset) + abs(model.intercept) + (family.link_name != "identity")

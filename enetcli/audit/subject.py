@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 from enetcli.dataset.load import Dataset
 from enetcli.model.model import Model, load_model
@@ -25,9 +24,3 @@ class Subject:
     @cached_property
     def model(self) -> Model:
         return load_model(self.run.path / MODEL)
-
-    @cached_property
-    def pair(self) -> tuple[float, float]:
-        """The alpha and lambda that were selected, here or in the run's first ancestor."""
-        source: dict[str, Any] = self.run.json("cv/selection.json") if self.run.has("cv") else self.run.record["parent"]
-        return source["alpha"], source["lambda"]

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 import enetcli
-from enetcli.cli import options, verdicts
+from enetcli.cli import comparison, options, verdicts
 from enetcli.cli.options import PATH, Result, reporting
 from enetcli.cli.program import program
 
@@ -28,3 +28,34 @@ def verify_run(**arguments: Any) -> Result:
       enetcli verify-run runs/frequency --data archive/motor.parquet
     """
     return enetcli.verify_run(**arguments)
+
+
+@program.command()
+@click.argument("run", type=PATH)
+@click.argument("link", type=PATH)
+@click.option("--accept", metavar="REASON", help="Use a run that failed a refit gate, and record why.")
+@reporting(verdicts.promote)
+def promote(**arguments: Any) -> Result:
+    """Point the symbolic link LINK at a run whose refit gates passed.
+
+    \b
+    Example:
+      enetcli promote runs/2026-04 runs/current
+    """
+    return enetcli.promote(**arguments)
+
+
+@program.command()
+@click.argument("run", type=PATH)
+@click.argument("run2", type=PATH)
+@click.option("--data", type=PATH, help="The second run's data, if it has moved.")
+@options.jobs
+@reporting(comparison.compare)
+def compare(**arguments: Any) -> Result:
+    """Show what differs: settings, data, folds, losses, coefficients and predictions.
+
+    \b
+    Example:
+      enetcli compare runs/frequency runs/tariff
+    """
+    return enetcli.compare(**arguments)

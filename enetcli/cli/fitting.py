@@ -13,6 +13,7 @@ from enetcli.cli.program import program
 @program.command()
 @click.argument("spec", type=PATH)
 @click.option("--out", type=PATH, metavar="RUN", help="The run directory. Default: runs/<spec name>-<hash>.")
+@options.snapshot
 @options.jobs
 @options.scheduler
 @reporting(summaries.cv)
@@ -32,6 +33,11 @@ def cv(spec: str, **arguments: Any) -> Result:
 @program.command()
 @click.argument("run", type=PATH)
 @options.data
+@click.option("--new-data", type=PATH, metavar="FILE", help="Fit the same pair to this newer data, as a new run.")
+@click.option("--out", type=PATH, metavar="RUN2", help="The new run's directory.")
+@click.option("--release-test", is_flag=True, help="Fit on every row of the new data, and keep no test set.")
+@options.test_data
+@options.snapshot
 @options.jobs
 @options.scheduler
 @reporting(summaries.refit)
@@ -41,6 +47,7 @@ def refit(**arguments: Any) -> Result:
     \b
     Example:
       enetcli refit runs/frequency
+      enetcli refit runs/current --new-data motor-2026-04.parquet --out runs/2026-04
     """
     return enetcli.refit(**arguments)
 

@@ -9,6 +9,10 @@ def figure(value: float | None, digits: int = 6) -> str:
     return "n/a" if value is None else f"{value:.{digits}g}"
 
 
+def column_name(item: dict[str, Any]) -> str:
+    return str(item["term"]) if item["level"] is None else f"{item['term']} {item['level']}"
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     return "\n".join(("  " + "  ".join(map(str.ljust, row, widths))).rstrip() for row in (header, *rows))

@@ -24,6 +24,7 @@ scheduler = click.option(
 )
 data = click.option("--data", type=PATH, help="The run's data, if it has moved.")
 test_data = click.option("--test-data", type=PATH, help="The run's test file, if it has moved.")
+snapshot = click.option("--snapshot", is_flag=True, help="Keep the columns that were read in the run.")
 times = click.option(
     "--times", type=PATH, metavar="RUN2", help="Multiply by this second model, as frequency by severity."
 )
@@ -44,7 +45,7 @@ def reporting(describe: Callable[[Result], str]) -> Callable[[Callable[..., Resu
             result = command(**arguments)
             has_failed = result.get("passed") is False
             # The work is done and on disk, so a reader that has gone away changes nothing.
-            with suppress(OSError):
+            with suppress(BrokenPipeError):
                 if as_json:
                     click.echo(json.dumps(result))
                 elif has_failed or not quiet:

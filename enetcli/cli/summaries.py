@@ -1,9 +1,9 @@
 """What the fitting and scoring commands print."""
 
-from enetcli.cli.layout import figure, footer, paragraphs, table
+from enetcli.cli.layout import column_name, figure, footer, paragraphs, table
 from enetcli.cli.options import Result
 
-TERMS_SHOWN = 20
+TERMS_SHOWN, LEVELS_SHOWN = 20, 5
 
 
 def rows_line(data: Result) -> str:
@@ -56,12 +56,48 @@ def cv(result: Result) -> str:
     )
 
 
+def _gates(result: Result) -> str:
+    from enetcli.rundir.acceptance import describe_gate
+
+    return "\n".join(
+        f"Gate {'passed' if own['passed'] else 'FAILED'}: {describe_gate(own)}." for own in result["gates"]
+    )
+
+
+def _drift(parent: Result, drift: Result) -> str:
+    moved = [column_name(item) for item in drift["coefficients"][:1]]
+    rows = [
+        ["prediction_change", figure(drift["prediction_change"], 3), ""],
+        ["max_psi", figure(drift["max_psi"], 3), next(iter(drift["psi"]))],
+        ["max_coefficient_move", figure(drift["max_coefficient_move"], 3), "".join(moved)],
+    ]
+    for kind in ("new", "vanished"):
+        levels = [f"{name} {level}" for name, own in drift["levels"].items() for level in own[kind]]
+        rows.append([f"{kind}_levels", f"{len(levels):,}", ", ".join(levels[:LEVELS_SHOWN])])
+    released = "\nThe test rows were released, so this run has no test set." * parent["released_test"]
+    return f"Drift from {parent['run']}:\n{table(['figure', 'value', 'where'], rows)}{released}"
+
+
+def _looks(ledger: Result) -> str:
+    """An earlier look's meaning goes to stderr, as a warning."""
+    looks = [
+        f"  {look['time']}  {look['run']}: alpha {look['alpha']:g}, lambda {figure(look['lambda'])}, "
+        f"{look['shared']:.0%} of these rows"
+        for look in ledger["earlier_looks"]
+    ]
+    heading = f"NOT untouched. Earlier looks, in {ledger['path']}:"
+    return "\n".join([heading, *looks]) if looks else f"Untouched: {ledger['meaning']}"
+
+
 def refit(result: Result) -> str:
     fitted = (
         f"Fitted alpha {result['alpha']:g}, lambda {figure(result['lambda'])} afresh on {result['rows']:,} development rows.\n"
         f"{result['nonzero']:,} of {result['columns']:,} coefficients are not zero; the optimality residual is {result['kkt']:.1e}."
     )
-    return paragraphs(fitted, footer(result, "evaluate-test" if result["test_rows"] else "verify-run"))
+    following = "evaluate-test" if result["test_rows"] else "verify-run"
+    drift = _drift(result["parent"], result["drift"]) if "drift" in result else None
+    barred = "It cannot be used until `enetcli promote RUN LINK --accept REASON`." * (not result["passed"])
+    return paragraphs(fitted, drift, _gates(result), barred, footer(result, following))
 
 
 def evaluate_test(result: Result) -> str:
@@ -78,6 +114,8 @@ def evaluate_test(result: Result) -> str:
         f"The refitted model on {result['rows']:,} test rows:",
         table(["metric", "value", f"{bootstrap['level']:.0%} bootstrap interval, by {bootstrap['resampled']}"], rows),
         contrast,
+        _looks(result["ledger"]),
+        _gates(result),
         footer(result, "verify-run"),
     )
 

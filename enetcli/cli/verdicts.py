@@ -38,3 +38,13 @@ def verify_run(result: Result) -> str:
         "\n".join(["Software and threads differ, which fails nothing by itself:", *changes]) if changes else None,
         f"{result['run']} ({', '.join(result['stages'])}) {verdict}.\nRun hash: {result['hash']}",
     )
+
+
+def promote(result: Result) -> str:
+    moved = "already pointed" if result["already_done"] else "now points"
+    lines = [f"{result['link']} {moved} to {result['run']}."]
+    if result["previous"] and not result["already_done"]:
+        lines.append(f"Before, it pointed to {result['previous']}.")
+    if acceptance := result["acceptance"]:
+        lines.append(f"Its failed gates were accepted on {acceptance['time']}: {acceptance['reason']}")
+    return "\n".join([*lines, f"Run hash: {result['hash']}"])

@@ -1,7 +1,7 @@
 """Reads a spec's data into development rows or test rows. Column types come from development rows alone."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
@@ -47,6 +47,8 @@ class Dataset:
     sizes: list[int]
     facts: dict[str, Any]
     """Counts and fingerprints, as the run records them."""
+    reserved: Sequence[Reserved] = ()
+    """The keys of the test rows beside development rows, held by the workers."""
 
     @property
     def weighted_rows(self) -> int:
@@ -108,7 +110,8 @@ def _reserve(cells: Cells, spec: Spec, plan: Plan, with_fingerprints: bool) -> t
             )
         except InputError:
             facts["unreadable"] = 1
-    return Reserved(keys_of(spec.data.id), keys_of((spec.data.group,) if spec.data.group else ())), facts
+    raw_key = keys(cells, spec.data.id, None) if spec.data.id else None
+    return Reserved(keys_of(spec.data.id), keys_of((spec.data.group,) if spec.data.group else ()), raw_key), facts
 
 
 def _development(
@@ -214,13 +217,13 @@ def load_development(
     facts, labels = _summed(by_piece)
     kept = [k for k in range(count) if by_piece[k]["rows"]]
     shards = workers.hold(getitem, [(loaded[k], 0) for k in kept])
-    dataset = Dataset(workers, spec, schema, plan, shards, [by_piece[k]["rows"] for k in kept], facts)
+    reserved = workers.hold(getitem, [(piece, 1) for piece in loaded])
+    dataset = Dataset(workers, spec, schema, plan, shards, [by_piece[k]["rows"] for k in kept], facts, reserved)
     if not dataset.weighted_rows:
         raise _no_rows(spec, source)
     if not is_known:
         _refuse_labels(spec, plan, labels, must_occur=True)
         if facts["test_rows"]:
-            reserved = workers.hold(getitem, [(piece, 1) for piece in loaded])
             refuse_shared(workers, spec, shards, reserved, facts["rows"] + facts["test_rows"])
         refuse_repeated_ids(workers, spec, shards, facts["rows"], source.path.name)
     return dataset

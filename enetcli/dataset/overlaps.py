@@ -21,6 +21,8 @@ class Reserved:
 
     key: Keys | None
     group_key: Keys | None
+    raw_key: Keys | None
+    """Of the untyped ids, as `Splitter.inherited` takes them."""
 
 
 def _repeated(bucket: int, keys: Keys) -> Keys:

@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 STAGES = ("cv", "refit", "test")
 COMMANDS = {"cv": "enetcli cv SPEC --out", "refit": "enetcli refit", "test": "enetcli evaluate-test"}
 MANIFEST, SPEC, MODEL = "manifest.json", "spec.yaml", "refit/model.json"
+PROFILE, DRIFT = "refit/profile.parquet", "refit/drift.json"
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def sha256_of(path: Path) -> str:
@@ -64,7 +70,8 @@ class Run:
 
     def damaged(self, name: str, problem: object) -> InputError:
         return InputError(
-            f"{self.path / name} is damaged: {problem}.\nRestore it from a copy; `enetcli verify-run` lists what differs."
+            f"{self.path / name} is damaged: {problem}.\n"
+            "Restore it from a copy; `enetcli verify-run` lists what differs."
         )
 
     def json(self, name: str) -> Any:
@@ -99,6 +106,10 @@ class Run:
             raise self.damaged(name, "it has no format version")
         return manifest
 
+    def records(self, name: str) -> bool:
+        """Whether a manifest lists this file of a stage."""
+        return name in self.manifest(name.partition("/")[0]).get("files", {})
+
     def confirm(self, *names: str) -> None:
         """Refuse to build on files that are not as their manifests recorded them."""
         recorded = {
@@ -120,9 +131,19 @@ class Run:
     def spec(self) -> Spec:
         return load_spec(self.path / SPEC)
 
+    def first(self, name: str) -> str:
+        """The full name of a file of the first stage: cv, or refit in a scheduled run."""
+        return f"{self.stages[0]}/{name}"
+
     @property
     def record_name(self) -> str:
-        return f"{self.stages[0]}/data.json"
+        return self.first("data.json")
+
+    @cached_property
+    def pair(self) -> tuple[float, float]:
+        """The alpha and lambda that were selected, here or in the run's first ancestor."""
+        source = self.json("cv/selection.json") if self.has("cv") else self.record["parent"]
+        return source["alpha"], source["lambda"]
 
     @cached_property
     def record(self) -> dict[str, Any]:

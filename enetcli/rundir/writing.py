@@ -7,11 +7,11 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -19,7 +19,7 @@ import enetcli
 from enetcli.atomic import flush
 from enetcli.errors import BusyError, InputError
 from enetcli.formats import FORMAT
-from enetcli.rundir.run import MANIFEST, SPEC, Run, sha256_of
+from enetcli.rundir.run import MANIFEST, SPEC, Run, now, sha256_of
 from enetcli.workers import Workers
 
 LIBRARIES = ("numpy", "pyarrow", "llvmlite", "scipy", "duckdb", "distributed")
@@ -54,7 +54,9 @@ def _write(path: Path, content: Any) -> str:
 
 def software() -> dict[str, str]:
     versions = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
-    system = f"{platform.system()} {platform.machine()}"
+    # The last bits of exp, log and long sums depend on the vector instructions.
+    vectors = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
+    system = " ".join([platform.system(), platform.machine(), *vectors])
     return {"enetcli": enetcli.__version__, "python": platform.python_version(), "platform": system, **versions}
 
 
@@ -77,7 +79,7 @@ class Writer:
         manifest = {
             "format": FORMAT,
             "stage": stage,
-            "created": datetime.now(UTC).isoformat(timespec="seconds"),
+            "created": now(),
             "inputs": inputs,
             "files": dict(sorted(zip(contents, digests, strict=True))),
             "previous": run.hash if run.stages else None,

@@ -12,7 +12,7 @@ from enetcli.rundir.run import Run
 from enetcli.rundir.writing import refuse_occupied, writing
 from enetcli.spec import Spec, dump_spec, load_spec
 from enetcli.stages.session import start_workers
-from enetcli.stages.sources import Sources, StrPath, data_record
+from enetcli.stages.sources import Sources, StrPath, first_files, refuse_other_inputs, reserved_keys
 from enetcli.tuning.crossval import cross_validate
 from enetcli.tuning.cv_tables import cv_files
 from enetcli.tuning.folds import assign_folds
@@ -46,30 +46,35 @@ def _outcome(run: Run, was_done: bool) -> dict[str, Any]:
     return facts | run.json("cv/selection.json") | {"data": data}
 
 
-def _is_done(run: Run, inputs: dict[str, Any]) -> bool:
+def _is_done(run: Run, inputs: dict[str, Any], snapshot: bool) -> bool:
     if not run.stages:
         return False
-    stored = Run.open(run.path).inputs
-    changed = [role for role in inputs if inputs[role]["sha256"] != stored.get(role, {}).get("sha256")]
-    if changed or not run.has("cv"):
-        what = f"was made from different inputs ({', '.join(changed)})" if run.has("cv") else "is a scheduled refit"
-        raise InputError(f"{run.path} {what}, and a finished stage is never overwritten.\nGive --out a new folder.")
+    if not run.has("cv"):
+        raise InputError(f"{run.path} is a scheduled refit, and is never overwritten.\nGive --out a new folder.")
+    refuse_other_inputs(Run.open(run.path), inputs, snapshot)
     return True
 
 
 def cv(
-    spec: StrPath | Spec, out: StrPath | None = None, jobs: int | None = None, scheduler: str | None = None
+    spec: StrPath | Spec,
+    out: StrPath | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    snapshot: bool = False,
 ) -> dict[str, Any]:
-    """Cross-validate a spec into the run directory `out`, by default runs/<spec name>-<hash of spec and data>."""
+    """Cross-validate a spec into the run directory `out`, by default runs/<spec name>-<hash of spec and data>.
+
+    `snapshot` keeps the columns that were read in the run.
+    """
     declared = spec if isinstance(spec, Spec) else load_spec(spec)
     text, sources = dump_spec(declared), Sources.of(declared)
     inputs = {"spec": {"sha256": hashlib.sha256(text.encode()).hexdigest()}, **sources.identities()}
     digest = hashlib.sha256("".join(item["sha256"] for item in inputs.values()).encode()).hexdigest()
     run = Run(Path(out or Path("runs", f"{Path(declared.where().partition(':')[0]).stem}-{digest[:8]}")))
-    if _is_done(run, inputs):
+    if _is_done(run, inputs, snapshot):
         return _outcome(run, was_done=True)
     with writing(run.path) as writer:
-        if _is_done(run, inputs):
+        if _is_done(run, inputs, snapshot):
             return _outcome(run, was_done=True)
         refuse_occupied(run.path, text)
         with start_workers(jobs, scheduler) as workers:
@@ -77,7 +82,8 @@ def cv(
             foldings = assign_folds(dataset)
             sources.confirm_unchanged()
             result = cross_validate(dataset, foldings)
-            writer.commit("cv", cv_files(result) | {"data.json": data_record(dataset)}, inputs, workers, text)
+            files = cv_files(result) | first_files(dataset, sources, reserved_keys(dataset, None), snapshot)
+            writer.commit("cv", files, inputs, workers, text)
     designs = [repeat.training.design for repeat in result.repeats]
     work = {
         "passes": sum(design.passes for design in designs),

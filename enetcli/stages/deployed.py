@@ -4,22 +4,30 @@ from pathlib import Path
 
 from enetcli.errors import InputError
 from enetcli.model.model import Model, load_model
+from enetcli.rundir.acceptance import refuse_failed
 from enetcli.rundir.run import MODEL, STAGES, Run
 
 
-def open_model(path: str | Path) -> Model:
-    """From a run directory, or a lone model.json."""
+def _model_file(path: str | Path) -> Path:
     if not Path(path).is_dir():
-        return load_model(Path(path))
+        return Path(path)
     run = Run.open(path)
     run.require("refit")
     run.confirm(MODEL)
-    return load_model(run.path / MODEL)
+    return run.path / MODEL
+
+
+def open_model(path: str | Path, for_use: bool = False) -> Model:
+    """From a run directory, or a lone model.json. One that failed a gate may be looked at, but is not `for_use`."""
+    model = load_model(file := _model_file(path))
+    if for_use:
+        refuse_failed(file, path)
+    return model
 
 
 def open_models(path: str | Path, times: str | Path | None) -> list[Model]:
-    """One model, or two whose means are to be multiplied."""
-    return [open_model(own) for own in (path, times) if own is not None]
+    """For use: one model, or two whose means are to be multiplied."""
+    return [open_model(own, for_use=True) for own in (path, times) if own is not None]
 
 
 def refuse_output(out: Path, *inputs: str | Path | None) -> None:

@@ -9,6 +9,10 @@ from enetcli.dataset.shard import Shard
 from enetcli.errors import InputError
 from enetcli.model.model import Model, load_model
 from enetcli.model.predictions import prediction_columns, row_table
+from enetcli.monitor.gates import judge
+from enetcli.monitor.ledger import describe_look, record_look
+from enetcli.notices import log
+from enetcli.rundir.acceptance import missed
 from enetcli.rundir.run import MODEL, Run
 from enetcli.rundir.writing import writing
 from enetcli.stages.sources import StrPath, reload_test
@@ -30,23 +34,31 @@ def test_files(dataset: Dataset, model: Model) -> dict[str, Any]:
         raise InputError(f"{dataset.spec.where('test')}: no test row has any weight, so there is nothing to assess.")
     tables, parts = zip(*dataset.workers.map(_score, [(shard, model) for shard in dataset.shards]), strict=True)
     metrics = assess(dataset.workers, model, Scored.joined(list(parts)), dataset.spec.data.group or "row")
+    gates = judge(dataset.spec.gates.test, metrics)
     capped = {name: value for name, value in dataset.facts.items() if name.startswith("capped")}
     # Ids that are text in any piece are text in all.
     schema = max((table.schema for table in tables), key=lambda schema: schema.types.count(pa.string()))
     return {
-        "metrics.json": metrics | {"zero_weight_rows": dataset.facts["zero_weight_rows"], **capped},
+        "metrics.json": metrics | {"zero_weight_rows": dataset.facts["zero_weight_rows"], **capped, "gates": gates},
         "predictions.parquet": pa.concat_tables(table.cast(schema) for table in tables),
     }
 
 
 def _outcome(run: Run, was_done: bool) -> dict[str, Any]:
+    run.confirm("test/metrics.json")
     facts = {"run": str(run.path), "hash": run.stage_hash("test"), "already_done": was_done}
-    selection = run.json("cv/selection.json") if run.has("cv") else None
-    return (
-        facts
-        | run.json("test/metrics.json")
-        | {"cv": selection and {key: selection[key] for key in ("loss", "mean", "se")}}
-    )
+    metrics, selection = run.json("test/metrics.json"), run.json("cv/selection.json") if run.has("cv") else None
+    if not metrics["untouched"]:
+        log.warning("%s", metrics["ledger"]["meaning"])
+    selected = selection and {key: selection[key] for key in ("loss", "mean", "se")}
+    return facts | metrics | {"cv": selected, "passed": not missed(metrics["gates"])}
+
+
+def _again(run: Run, data: StrPath | None, test_data: StrPath | None, jobs: int | None) -> dict[str, Any]:
+    if data is not None or test_data is not None:
+        with Workers(jobs) as workers:
+            reload_test(run, workers, data, test_data)
+    return _outcome(run, was_done=True)
 
 
 def evaluate_test(
@@ -56,15 +68,20 @@ def evaluate_test(
     opened = Run.open(run)
     opened.require("refit")
     if opened.has("test"):
-        return _outcome(opened, was_done=True)
+        return _again(opened, data, test_data, jobs)
     if not opened.record["test_rows"]:
+        why = ": --release-test gave them up" if opened.record.get("parent", {}).get("released_test") else ""
         raise InputError(
-            f"{opened.path} has no test rows.\nReserve some under the spec's `test` key, and run cv again."
+            f"{opened.path} has no test rows{why}.\nReserve some under the spec's `test` key, and run cv again."
         )
     with writing(opened.path) as writer, Workers(jobs) as workers:
         if opened.has("test"):
-            return _outcome(opened, was_done=True)
+            return _again(opened, data, test_data, jobs)
         opened.confirm(MODEL)
+        model = load_model(opened.path / MODEL)
         dataset, source = reload_test(opened, workers, data, test_data)
-        writer.commit("test", test_files(dataset, load_model(opened.path / MODEL)), {"test": source}, workers)
+        files = test_files(dataset, model)
+        # The look is entered before its figures can be seen, so that no crash can hide it.
+        files["metrics.json"] |= record_look(opened, describe_look(opened, dataset, model))
+        writer.commit("test", files, {"test": source}, workers)
     return _outcome(opened, was_done=False)

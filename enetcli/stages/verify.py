@@ -4,19 +4,31 @@ import re
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from enetcli.audit import design, numbers
+from enetcli.arrays import Keys
+from enetcli.audit import design, monitoring, numbers
 from enetcli.audit.files import SHORTEST_HASH, check_files
 from enetcli.audit.findings import Findings
 from enetcli.audit.optimal import Objective, check_optimal
 from enetcli.audit.subject import Subject
-from enetcli.data import Source
-from enetcli.dataset.load import Schema, load_development, load_test
+from enetcli.dataset.load import Dataset, Schema, load_development, load_test
 from enetcli.errors import InputError
 from enetcli.rundir.run import MANIFEST, MODEL, SPEC, Run
 from enetcli.rundir.writing import LIBRARIES, software
 from enetcli.stages.evaluate import test_files
+from enetcli.stages.refitted import row_sketch
 from enetcli.stages.session import start_workers
-from enetcli.stages.sources import StrPath, data_record, difference, find_sources, splitter_of
+from enetcli.stages.sources import (
+    RESERVED,
+    Sources,
+    StrPath,
+    data_record,
+    difference,
+    find_source,
+    find_test_file,
+    reserved_keys,
+    splitter_of,
+    stored_reserved,
+)
 from enetcli.tuning.folds import Folding
 from enetcli.tuning.training import Recipes, outline
 from enetcli.workers import Workers
@@ -42,26 +54,46 @@ def _environment(run: Run, workers: Workers) -> list[dict[str, Any]]:
     return listed
 
 
-def _read(found: Findings, run: Run, workers: Workers, sources: dict[str, Source], is_same_software: bool) -> Subject:
+def _is_same_software(environment: list[dict[str, Any]]) -> bool:
+    """The number of threads never changes a result."""
+    return all(item["name"] == "parallel" and {*item["then"], *item["now"]} == {"jobs"} for item in environment)
+
+
+def _check_record(found: Findings, run: Run, dataset: Dataset, inherited: Keys | None, is_moved: bool) -> None:
+    fresh = data_record(dataset)
+    free = ("order", "test_order", "test_content", "file_rows", "filtered_rows") if is_moved else ()
+    stored = {key: run.record.get(key) for key in fresh if key not in free}
+    found.values(run.record_name, stored, {key: fresh[key] for key in stored}, design.REORDERED)
+    reserved, kept = reserved_keys(dataset, inherited), stored_reserved(run)
+    if reserved is not None and (
+        kept is None or len(kept) != len(reserved) or not (is_moved or (kept == reserved).all())
+    ):
+        found.fail(run.first(RESERVED), "it does not list the rows that are reserved")
+    if run.has("refit") and run.json("refit/rows.json") != {"sketch": row_sketch(dataset)}:
+        found.fail("refit/rows.json", "it is not a sample of the development rows")
+
+
+def _read(found: Findings, run: Run, workers: Workers, sources: Sources, is_same_software: bool) -> Subject:
     """Read the data afresh, and compare it with the run's record of it."""
     splitter, schema = splitter_of(run), Schema.from_json(run.record)
-    moved = [role for role, source in sources.items() if source.sha256() != run.inputs[role]["sha256"]]
+    digests = {role: own["sha256"] for role, own in sources.identities().items()}
+    moved = [role for role, digest in digests.items() if digest != run.inputs[role]["sha256"]]
     # Patterns and types are settled again from the very same bytes. Another file may hold other columns besides.
     given = schema if moved or not run.has("cv") else None
-    dataset = load_development(workers, splitter, sources["data"], given, sources.get("test"))
-    for prefix in ("", "test_"):
+    dataset = load_development(workers, splitter, sources.data, given, sources.test)
+    for prefix, source in (("", sources.data), ("test_", sources.test or sources.data)):
         if how := difference(run, dataset.facts, prefix, prefix):
-            found.fail(str(sources.get(prefix[:-1], sources["data"]).path), how)
-    if not found.differences:
-        fresh = data_record(dataset)
-        free = ("order", "test_order", "test_content", "file_rows", "filtered_rows") if moved else ()
-        kept = [key for key in fresh if key not in free]
-        found.values(run.record_name, *({k: own.get(k) for k in kept} for own in (run.record, fresh)), design.REORDERED)
-    if moved and not found.differences:
-        order = "the same order" if dataset.facts["order"] == run.record["order"] else "another order"
-        found.notes.append(f"The {' and '.join(moved)} file has other bytes, but holds the same rows, in {order}.")
-    test = load_test(workers, splitter, sources.get("test", sources["data"]), schema) if run.has("test") else None
-    return Subject(run, dataset, test, is_same_software and not moved)
+            found.fail(str(source.path), how)
+    is_same_rows = not found.differences
+    if is_same_rows:
+        _check_record(found, run, dataset, splitter.inherited, bool(moved))
+    for role in moved if is_same_rows else ():
+        order = "order" if role == "data" else "test_order"
+        same = "the same" if dataset.facts.get(order) == run.record.get(order) else "another"
+        found.notes.append(f"{getattr(sources, role).path} has other bytes, but the same rows, in {same} order.")
+    test = load_test(workers, splitter, sources.test or sources.data, schema) if run.has("test") else None
+    read = {own["sha256"] for stage in run.stages[1:] for own in run.manifest(stage)["inputs"].values()}
+    return Subject(run, dataset, test, is_same_software and not moved and read <= {*digests.values()})
 
 
 def _design(found: Findings, subject: Subject) -> tuple[list[Folding], Objective]:
@@ -79,6 +111,11 @@ def _design(found: Findings, subject: Subject) -> tuple[list[Folding], Objective
     if run.has("refit"):
         with found.reading(MODEL):
             design.check_refit(found, subject, recipes, objective)
+        with found.reading("refit"):
+            monitoring.check_drift(found, subject)
+    if run.has("test"):
+        with found.reading("test"):
+            monitoring.check_assessment(found, subject)
     return foldings, objective
 
 
@@ -97,12 +134,12 @@ def _numbers(subject: Subject, foldings: list[Folding], rtol: float) -> Findings
 
 
 def _audit(
-    run: Run, workers: Workers, sources: dict[str, Source], environment: list[dict[str, Any]], rtol: float | None
+    run: Run, workers: Workers, sources: Sources, environment: list[dict[str, Any]], rtol: float | None
 ) -> dict[str, Any]:
     """Each later level's findings, or the reason why it has none. Without `rtol` the numbers are left out."""
     found, settled = Findings(), None
     with found.reading("the data"):
-        subject = _read(found, run, workers, sources, all(item["name"] == "parallel" for item in environment))
+        subject = _read(found, run, workers, sources, _is_same_software(environment))
     if not found.differences:
         with found.reading("cv"):
             settled = _design(found, subject)
@@ -112,7 +149,7 @@ def _audit(
     if run.has("refit"):
         optimal = levels["optimal"] = Findings()
         with optimal.reading(MODEL):
-            violation = check_optimal(optimal, settled[1], subject.model, *subject.pair)
+            violation = check_optimal(optimal, settled[1], subject.model, *run.pair)
             optimal.largest = 0.0 if optimal.differences else violation
     if rtol is not None:
         levels["numbers"] = _numbers(subject, settled[0], rtol)
@@ -163,7 +200,7 @@ def verify_run(
         with files.reading(f"{SPEC} or {MANIFEST}"):
             environment, _, _ = _environment(opened, workers), opened.spec, opened.inputs["data"]["sha256"]
         try:
-            sources = find_sources(opened, data, test_data)
+            sources = Sources(find_source(opened, "data", data), find_test_file(opened, test_data))
         except (InputError, LookupError, TypeError):
             if not files.differences:
                 raise

@@ -61,7 +61,8 @@ def _recoded(labels: Coded, places: dict[str, int]) -> Ints:
     return labels.per_row(np.array([places.get(str(label), -1) for label in labels.values], np.int32))
 
 
-def _sums(shard: Shard, codes: Ints, folds: int) -> Floats:
+def _sums(shard: Shard, codes: Ints | None, folds: int) -> Floats:
+    codes = np.zeros(len(shard.rows), np.int32) if codes is None else codes
     y, weight = shard.response.y, shard.response.weight
     return np.array([np.bincount(codes, part, folds) for part in (None, weight, weight * y, weight * (1 - y))])
 
@@ -124,14 +125,22 @@ def target_fault(family: str, sums: Floats) -> str | None:
     return "all have the event, so there is nothing to tell apart" if family == "binomial" and sums[3] == 0 else None
 
 
-def _refuse_unusable(dataset: Dataset, folding: Folding) -> None:
-    spec, sums = dataset.spec, folding.sums
-    where, loss = spec.where("folds"), spec.tuning.loss
-    remedy = "Use fewer folds, or generated ones with stratify: true."
+def refuse_no_events(dataset: Dataset, sums: Floats | None = None) -> None:
+    """`sums` are a folding's, where there is one."""
+    spec = dataset.spec
+    if sums is None:
+        sums = np.sum(dataset.workers.map(_sums, [(shard, None, 1) for shard in dataset.shards]), axis=0)
     if fault := target_fault(spec.model.family, sums.sum(axis=1)):
         raise InputError(
             f"{spec.where('data', 'target')}: the development rows {fault}.\nCheck the target and the filter."
         )
+
+
+def _refuse_unusable(dataset: Dataset, folding: Folding) -> None:
+    spec, sums = dataset.spec, folding.sums
+    where, loss = spec.where("folds"), spec.tuning.loss
+    remedy = "Use fewer folds, or generated ones with stratify: true."
+    refuse_no_events(dataset, sums)
     for fold in np.flatnonzero(sums[1] == 0):
         raise InputError(
             f"{where}: {folding.name(fold)} has no rows with any weight.\nUse fewer folds than rows or groups."

@@ -1,0 +1,58 @@
+"""A copy, kept in a run, of the columns that it read from a file."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from enetcli.data import Cells, Piece, Source
+from enetcli.data.parquet import value_type
+from enetcli.spec import ReadOptions
+from enetcli.workers import Workers
+
+ORIGIN = b"enetcli"
+"""The metadata key for the source's delimiter and declared text columns, on which the meaning of a cell can depend."""
+
+
+def snapshot_name(role: str) -> str:
+    return f"{role}.snapshot.parquet"
+
+
+def _copied(piece: Piece) -> pa.Table:
+    cells = piece.read()
+    origin = json.dumps([cells.delimiter, sorted(cells.stored_as_text)])
+    fields = [(field.name, value_type(field.type)) for field in cells.table.schema]
+    return cells.table.cast(pa.schema(fields)).replace_schema_metadata({ORIGIN: origin})
+
+
+def snapshot_tables(workers: Workers, source: Source, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """Every row, even those that a filter removes, so that rows keep their numbers."""
+    yield from workers.stream(_copied, ((piece,) for piece in source.pieces(columns)))
+    source.confirm_unchanged()
+
+
+@dataclass(frozen=True)
+class _Replayed:
+    first_row: int
+    rows: int
+    piece: Piece
+    delimiter: str | None
+    stored_as_text: frozenset[str]
+
+    def read(self) -> Cells:
+        return replace(self.piece.read(), delimiter=self.delimiter, stored_as_text=self.stored_as_text)
+
+
+class Snapshot(Source):
+    """Gives the cells as the original file gave them."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        super().__init__(path, options)
+        self._delimiter, self._texts = json.loads(pq.read_schema(path).metadata[ORIGIN])
+
+    def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
+        texts = frozenset(self._texts)
+        return (_Replayed(own.first_row, own.rows, own, self._delimiter, texts) for own in super().pieces(columns))
