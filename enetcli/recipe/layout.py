@@ -28,8 +28,9 @@ from enetcli.solver.sweeps import JOINED, Block
 
 LARGE_FACTOR = 128
 """Levels from which a factor's diagonal Hessian is worth keeping apart."""
-JOINED_CELLS = 512
-"""The largest joined table: 32 kB a pack."""
+JOINED_CELLS = 2048
+ROWS_A_CELL = 300
+"""Limits on a joined table: it must stay in cache, and cost little to fill and empty beside its rows."""
 
 
 def typical(moments: Moments) -> Floats:
@@ -207,9 +208,9 @@ class Layout:
 
 
 def _joins(cells: list[int], rows: int) -> list[list[int]]:
-    """First fit, largest first. A table with more cells than its rows would fill is not worth joining."""
+    """First fit, largest first."""
     joins: list[list[int]] = []
-    limit = min(JOINED_CELLS, rows // 64)
+    limit = min(JOINED_CELLS, rows // ROWS_A_CELL)
     for k in sorted(range(len(cells)), key=lambda k: -cells[k]):
         fits = (join for join in joins if len(join) < JOINED and cells[k] * math.prod(cells[j] for j in join) <= limit)
         if (join := next(fits, None)) is None:

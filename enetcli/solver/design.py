@@ -13,7 +13,7 @@ import numpy as np
 
 from enetcli.arrays import Bools, Floats
 from enetcli.solver.families import Family
-from enetcli.solver.native.packs import WIDTH, aligned, padded
+from enetcli.solver.native.packs import LANES, aligned, padded
 from enetcli.solver.sweeps import (
     CURVATURE,
     GRADIENT,
@@ -35,6 +35,10 @@ SLICE_WORK = 1_000_000
 ROW_ARRAYS = ("dense", "codes", "values", "y", "weight", "offset", "group")
 
 
+def _whole_packs(lanes: int) -> int:
+    return -(-lanes // LANES) * LANES
+
+
 def replace_arrays(block: Block, **arrays: Any) -> Block:
     return Block(**block.__getstate__() | arrays)
 
@@ -51,11 +55,11 @@ def sweep(
 ) -> tuple[Floats, Floats]:
     """Each lane's summed loss and the mode's result. `included` is [lanes, groups]."""
     lanes, groups = included.shape
-    masks = np.zeros((padded(lanes), groups))
+    masks = np.zeros((_whole_packs(lanes), groups))
     masks[:lanes] = included
     length = {GRADIENT: block.features, PREDICTOR: stop - start, CURVATURE: stop - start}.get(mode, 0)
-    table = max(1 + block.floats + block.cells, block.features) * WIDTH
-    scratch = aligned(2 * table + RUN * WIDTH)
+    table = max(1 + block.floats + block.cells, block.features) * LANES
+    scratch = aligned(2 * table + RUN * LANES)
     job = Sweep(
         block=block,
         start=start,
@@ -66,11 +70,12 @@ def sweep(
         lanes=lanes,
         coefficients=coefficients,
         groups=groups,
-        included=masks.reshape(-1, WIDTH, groups).transpose(0, 2, 1).copy(),
-        loss=np.zeros(padded(lanes)),
+        included=masks.reshape(-1, LANES, groups).transpose(0, 2, 1).copy(),
+        loss=np.zeros(_whole_packs(lanes)),
         result=np.empty((lanes, length)),
         table=scratch,
         sums=scratch[table:],
+        used=np.empty(1 + block.floats, np.int32),
         run=scratch[2 * table :],
     )
     sweep_rows([job])
@@ -158,8 +163,8 @@ class Design:
         lanes, shape = len(included), self.shape
         slices = self._slices(shape.sweep_work, 4 * (shape.features + shape.cells))
         # Lanes are independent, so with few slices they can be shared out in any way.
-        is_heavy = lanes * (sum(self.sizes) + 30) * shape.sweep_work > 2 * WIDTH * SLICE_WORK
-        share = padded(-(-lanes // max(1, self.workers.width // len(slices)))) if is_heavy else lanes
+        is_heavy = lanes * (sum(self.sizes) + 30) * shape.sweep_work > 2 * LANES * SLICE_WORK
+        share = _whole_packs(-(-lanes // max(1, self.workers.width // len(slices)))) if is_heavy else lanes
         parts = [slice(first, first + share) for first in range(0, lanes, share)]
         calls = [
             (*rows, self.family, GRADIENT, coefficients[part], included[part]) for part in parts for rows in slices

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from enetcli.arrays import Floats
-from enetcli.solver.native.packs import exp, if_above, log1p
+from enetcli.solver.native.packs import exp, if_above, inlined, log1p
 
 NAMES = ("gaussian", "binomial", "poisson", "gamma", "tweedie", "negative_binomial")
 GAUSSIAN, BINOMIAL, POISSON, GAMMA, TWEEDIE, NEGATIVE_BINOMIAL = range(len(NAMES))
 
 
+@inlined
 def derivatives(family: int, parameter: float, y: Floats, eta: Floats) -> tuple[Floats, Floats, Floats]:
     """Half the unit deviance, less a term in y alone, and its first two derivatives in the linear predictor."""
     if family == GAUSSIAN:

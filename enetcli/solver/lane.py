@@ -16,8 +16,6 @@ from enetcli.solver.native.structs import Index, Struct
 from enetcli.solver.vectors import add_multiple, clear, copy, dot, multiply_by
 
 SWEEPING, NEEDS_HESSIAN, FINISHED = range(3)
-PAIRS = 8
-"""BFGS pairs kept before the correction starts again."""
 
 
 class Lane(Struct):
@@ -75,7 +73,8 @@ class Lane(Struct):
     matrix: Floats
     diagonal: Floats
     pairs: int
-    corrections: Floats  # [PAIRS, 2, columns]: H gains u u' - v v'
+    room: int  # for pairs; when it runs out, the correction starts again
+    corrections: Floats  # [room, 2, columns]: H gains u u' - v v'
     family: int
     parameter: float
     y: Floats  # by rows only, like the next three

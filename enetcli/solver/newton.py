@@ -8,7 +8,7 @@ import math
 from enetcli.arrays import Floats
 from enetcli.solver.basis import to_columns, to_features
 from enetcli.solver.families import derivatives
-from enetcli.solver.lane import FINISHED, NEEDS_HESSIAN, PAIRS, SWEEPING, Lane, combine_lines, multiply
+from enetcli.solver.lane import FINISHED, NEEDS_HESSIAN, SWEEPING, Lane, combine_lines, multiply
 from enetcli.solver.native.loader import Kernel
 from enetcli.solver.native.packs import WIDTH, at, if_above, largest, load, spread, store, total
 from enetcli.solver.quadratic import minimise_model
@@ -21,8 +21,8 @@ MAX_STALLS = 8
 RETREAT = 0.2
 MAX_RETREATS = 60
 """By then the step is nil, so the loss is not finite even at the start."""
-SLOW = 0.3
-"""A step that leaves more than this share of the residual asks for a new Hessian."""
+SLOW, PATIENCE = 0.3, 4
+"""After this many steps at a lambda, one that leaves more than this share of the residual asks for a new Hessian."""
 FORCING = 1e-4
 """The model is solved to this share of the residual, since it is only a model."""
 MARGIN = 0.25
@@ -73,7 +73,7 @@ def _choose_working_set(lane: Lane) -> None:
 
 def _learn_curvature(lane: Lane, gradient: Floats) -> None:
     """Add the BFGS pair that makes H map the last step onto the change in the gradient that it caused."""
-    if lane.pairs == PAIRS:
+    if lane.pairs == lane.room:
         lane.pairs = 0
     gained = at(lane.corrections, 2 * lane.pairs * lane.columns)
     lost, step, image = at(gained, lane.columns), lane.direction, lane.image
@@ -166,7 +166,7 @@ def _settle(lane: Lane) -> None:
             break
         _record(lane, kkt)
     lane.debt += lane.steps > 1
-    is_slow = lane.retreats > 0 or (lane.steps > 0 and lane.residual > SLOW * before)
+    is_slow = lane.retreats > 0 or (lane.steps > PATIENCE and lane.residual > SLOW * before)
     lane.retreats = 0
     if lane.stop == lane.stops:
         lane.status = FINISHED

@@ -9,7 +9,7 @@ import numpy as np
 from enetcli.arrays import Floats
 from enetcli.solver.design import Design
 from enetcli.solver.families import GAUSSIAN, Family
-from enetcli.solver.lane import FINISHED, NEEDS_HESSIAN, PAIRS, Lane
+from enetcli.solver.lane import FINISHED, NEEDS_HESSIAN, Lane
 from enetcli.solver.native.packs import WIDTH, aligned
 from enetcli.solver.native.structs import Index
 from enetcli.solver.newton import advance
@@ -18,8 +18,10 @@ from enetcli.solver.vectors import PANEL
 
 ROUNDING = 1e-13
 """The relative error of a summed loss."""
-HESSIAN_PRICE = 1.0
+HESSIAN_PRICE = 12.0
 """Extra steps that a lane endures before it gets a new Hessian, per sweep that the Hessian costs."""
+FEWEST_PAIRS, MOST_PAIRS, PAIR_CELLS = 6, 192, 24_000
+"""BFGS pairs save passes but slow every product with the Hessian, so a lane keeps fewer if it has many columns."""
 THREAD_WORK = 20_000
 """Numbers in all the lanes' Hessians below which a second thread costs more than it saves."""
 COLUMN_ARRAYS = (
@@ -110,7 +112,8 @@ def _make_lane(route: Route, family: Family, price: float) -> Lane:
     support = np.flatnonzero(route.point)
     lane.work[: len(support)], lane.working = support, len(support)
     if rows is None:
-        lane.core, lane.corrections = problem.core, aligned(2 * PAIRS * columns)
+        lane.core, lane.room = problem.core, min(MOST_PAIRS, max(FEWEST_PAIRS, PAIR_CELLS // columns))
+        lane.corrections = aligned(2 * lane.room * columns)
     else:
         lane.by_rows, lane.family, lane.parameter = 1, family.code, family.parameter
         lane.y, lane.weight, lane.offset = (_padded_rows(x, span, 0) for x in (rows.y, rows.weight, rows.offset))

@@ -4,7 +4,7 @@ Kernels can neither allocate nor call NumPy or BLAS. In return, their sums run i
 """
 
 from enetcli.arrays import Floats
-from enetcli.solver.native.packs import WIDTH, at, load, padded, spread, store, total
+from enetcli.solver.native.packs import WIDTH, at, inlined, load, padded, spread, store, total
 
 PANEL = 64
 """Vectors taken at a time by `add_outer_products`: enough to hide the cost of streaming the matrix."""
@@ -24,6 +24,7 @@ def copy(source: Floats, target: Floats, count: int) -> None:
         target[i] = source[i]
 
 
+@inlined
 def dot(x: Floats, y: Floats, count: int) -> float:
     even = odd = spread(0.0)
     pairs, whole = count & (-2 * WIDTH), count & -WIDTH
@@ -38,6 +39,7 @@ def dot(x: Floats, y: Floats, count: int) -> float:
     return total(even + odd) + rest
 
 
+@inlined
 def add_multiple(factor: float, x: Floats, y: Floats, count: int) -> None:
     """y += factor * x"""
     whole = count & -WIDTH

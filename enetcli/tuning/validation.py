@@ -6,7 +6,7 @@ from enetcli.arrays import Floats
 from enetcli.solver.design import Design, predictors, sweep, take_rows
 from enetcli.solver.families import Family
 from enetcli.solver.fits import Fits
-from enetcli.solver.native.packs import WIDTH
+from enetcli.solver.native.packs import LANES
 from enetcli.solver.problem import join_blocks
 from enetcli.solver.sweeps import LOSS, Block
 from enetcli.tuning.losses import RANKED, ranked_loss, row_losses
@@ -26,7 +26,7 @@ def _weighted_losses(rows: Block, fits: Fits, family: Family, loss: str, base: f
         everyone = np.ones((len(coefficients), len(fits.problem.included)), bool)
         sums = sweep(rows, 0, rows.count, family, LOSS, coefficients, everyone)[0]
         return np.maximum(2 * (sums - (rows.weight * family.saturated(rows.y)).sum()), 0)
-    found, step = [], WIDTH * max(1, PREDICTIONS_A_CALL // (WIDTH * max(1, rows.count)))
+    found, step = [], LANES * max(1, PREDICTIONS_A_CALL // (LANES * max(1, rows.count)))
     for first in range(0, len(coefficients), step):
         eta = predictors(rows, coefficients[first : first + step])
         if loss in RANKED:

@@ -74,7 +74,7 @@ def test_unseen_missing_and_out_of_range_values(run, problem):
         u=[0.001, 900, 1, 2.5, 0.5, 3],
         age=[1, 120, 22, 25.5, 33, 21.999],
         gappy=[np.nan, 0, 99, 2, 0.5, np.nan],
-        colour=["gold", None, "red", "teal", "green", "Red"],
+        colour=["gold", None, "red", "teal", "green", "rouge"],
         shade=["gold", None, "red", "teal", "pink", "blue"],
         kind=["bus", None, "car", "van", "van", "car"],
     )

@@ -34,7 +34,7 @@ def compile_kernels() -> bytes:
         kernels += [item.function for item in members if isinstance(item, Kernel) and item.function.__module__ == name]
         functions += [item for item in members if inspect.isfunction(item) and item.__module__ == name]
     for function in functions + kernels:
-        register_jitable(**OPTIONS)(function)
+        register_jitable(**OPTIONS, forceinline=hasattr(function, "is_inlined"))(function)
 
     machine = target_machine()
     module = llvm.parse_assembly("")
@@ -53,7 +53,6 @@ def compile_kernels() -> bytes:
     # The hot loops are written in packs already; unrolling and vectorising the rest only adds compile time.
     tuning = llvm.create_pipeline_tuning_options(speed_level=3)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_unrolling = False
-    tuning.inlining_threshold = 400
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     return bytes(machine.emit_object(module))

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
@@ -18,20 +19,22 @@ from numba.extending import (
     overload,
     register_model,
 )
+from numpy.polynomial import Chebyshev, Polynomial
 
 from enetcli.arrays import Floats
 from enetcli.solver.native import packs
 from enetcli.solver.native.structs import ELEMENTS, Struct
 
 DOUBLE, LONG, INT = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
-VECTOR, BITS = ir.VectorType(DOUBLE, packs.WIDTH), ir.VectorType(LONG, packs.WIDTH)
 TWO_52_BITS = 0x4330000000000000
 # Kernels neither allocate nor raise, so their machine code needs nothing from numba's runtime.
 OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
 class PackType(types.Type):  # type: ignore[misc]
-    pass
+    def __init__(self, width: int) -> None:
+        self.vector = ir.VectorType(DOUBLE, width)
+        super().__init__(f"Pack{width}")
 
 
 class StructType(types.Type):  # type: ignore[misc]
@@ -50,8 +53,8 @@ class StructType(types.Type):  # type: ignore[misc]
         return builder.bitcast(word, context.get_value_type(self.field(name)).as_pointer())
 
 
-PACK = PackType("Pack")
-register_model(PackType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
+PACK, LANE_PACK = PackType(packs.WIDTH), PackType(packs.LANES)
+register_model(PackType)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.vector))
 register_model(StructType)(lambda manager, kind: models.PrimitiveModel(manager, kind, LONG.as_pointer()))
 
 
@@ -75,28 +78,35 @@ def write_field(context: Any, builder: Any, signature: Any, arguments: Any, name
     builder.store(value, kind.pointer(context, builder, arguments[0], name))
 
 
-def _as_vector(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-    if kind == PACK:
+def _as_vector(context: Any, builder: Any, value: Any, kind: Any, vector: Any) -> Any:
+    if isinstance(kind, PackType):
         return value
-    first = builder.insert_element(VECTOR(None), context.cast(builder, value, kind, types.float64), INT(0))
-    return builder.shuffle_vector(first, first, ir.VectorType(INT, packs.WIDTH)(None))
+    first = builder.insert_element(vector(None), context.cast(builder, value, kind, types.float64), INT(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(INT, vector.count)(None))
 
 
 def define(function: Any, result: Any, emit: Callable[..., Any], *overloads: tuple[Any, ...]) -> None:
-    """Make `function` emit the given instructions. Where no argument is an array, numbers become packs."""
+    """Make `function` emit the given instructions. With no `result` type, it gives a pack like those that it takes.
+
+    An array and a position become an address. Elsewhere, numbers become packs.
+    """
+
+    def pack_of(kinds: Any) -> Any:
+        return next((kind for kind in kinds if isinstance(kind, PackType)), None)
 
     class Typing(AbstractTemplate):  # type: ignore[misc]
         def generic(self, given: tuple[Any, ...], keywords: Any) -> Any:
             given = tuple(types.unliteral(kind) for kind in given)
-            return result(*given) if any(all(map(isinstance, given, kinds)) for kinds in overloads) else None
+            fits = any(all(map(isinstance, given, kinds)) for kinds in overloads)
+            return (result or pack_of(given))(*given) if fits else None
 
     def lowering(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pack = pack_of([*signature.args, signature.return_type])
         if isinstance(signature.args[0], types.CPointer):
-            start = context.cast(builder, values[1], signature.args[1], types.int64)
-            return emit(builder, builder.gep(values[0], [start]), *values[2:])
-        return emit(
-            builder, *(_as_vector(context, builder, *pair) for pair in zip(values, signature.args, strict=True))
-        )
+            address = builder.gep(values[0], [context.cast(builder, values[1], signature.args[1], types.int64)])
+            return emit(builder, builder.bitcast(address, pack.vector.as_pointer()) if pack else address, *values[2:])
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_as_vector(context, builder, *pair, pack.vector) for pair in pairs))
 
     infer_global(function)(Typing)
     for kinds in overloads:
@@ -114,8 +124,9 @@ def _select(builder: Any, left: Any, right: Any, then: Any, otherwise: Any) -> A
 
 def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, vector: Any) -> Any:
-        for distance in (4, 2, 1):
-            partners = ir.VectorType(INT, packs.WIDTH)([place ^ distance for place in range(packs.WIDTH)])
+        width = vector.type.count
+        for level in range(1, width.bit_length()):
+            partners = ir.VectorType(INT, width)([place ^ (width >> level) for place in range(width)])
             vector = combine(builder, vector, builder.shuffle_vector(vector, vector, partners))
         return builder.extract_element(vector, INT(0))
 
@@ -123,17 +134,19 @@ def _reduction(combine: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _store(builder: Any, address: Any, vector: Any) -> Any:
-    builder.store(vector, builder.bitcast(address, VECTOR.as_pointer()), align=8)
+    builder.store(vector, address, align=8)
     return ir.IntType(8).as_pointer()(None)
 
 
-def _shift_up(builder: Any, vector: Any) -> Any:
-    return builder.bitcast(builder.shl(builder.bitcast(vector, BITS), BITS([52] * packs.WIDTH)), VECTOR)
+def _on_bits(*steps: tuple[str, int]) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Any) -> Any:
+        words = ir.VectorType(LONG, vector.type.count)
+        bits = builder.bitcast(vector, words)
+        for instruction, operand in steps:
+            bits = getattr(builder, instruction)(bits, words([operand] * words.count))
+        return builder.bitcast(bits, vector.type)
 
-
-def _shift_down(builder: Any, vector: Any) -> Any:
-    exponent = builder.lshr(builder.bitcast(vector, BITS), BITS([52] * packs.WIDTH))
-    return builder.bitcast(builder.or_(exponent, BITS([TWO_52_BITS] * packs.WIDTH)), VECTOR)
+    return emit
 
 
 def into_exponent(pack: Floats) -> Floats:
@@ -145,39 +158,44 @@ def from_exponent(pack: Floats) -> Floats:
     return (pack.view("u8") >> 52 | TWO_52_BITS).view("f8")
 
 
+MIXED = (PackType, PackType), (PackType, types.Number), (types.Number, PackType)
 PLACE = (types.CPointer, types.Integer)
 for operation, instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for name in (operation, f"i{operation}"):
-        mixed = (PackType, PackType), (PackType, types.Number), (types.Number, PackType)
-        define(getattr(operator, name), PACK, _arithmetic(instruction), *mixed)
-define(operator.neg, PACK, lambda builder, x: builder.fneg(x), (PackType,))
+        define(getattr(operator, name), None, _arithmetic(instruction), *MIXED)
+define(operator.neg, None, lambda builder, x: builder.fneg(x), (PackType,))
 define(packs.at, types.CPointer(types.float64), lambda builder, address: address, PLACE)
-define(packs.load, PACK, lambda builder, p: builder.load(builder.bitcast(p, VECTOR.as_pointer()), align=8), PLACE)
+for load, spread, kind in ((packs.load, packs.spread, PACK), (packs.load_lanes, packs.spread_lanes, LANE_PACK)):
+    define(load, kind, lambda builder, address: builder.load(address, align=8), PLACE)
+    define(spread, kind, lambda builder, x: x, (types.Number,))
 define(packs.store, types.none, _store, (*PLACE, PackType))
-define(packs.spread, PACK, lambda builder, x: x, (types.Number,))
 define(packs.total, types.float64, _reduction(_arithmetic("fadd")), (PackType,))
 define(packs.largest, types.float64, _reduction(lambda builder, a, b: _select(builder, a, b, a, b)), (PackType,))
-define(packs.if_above, PACK, _select, (PackType, types.Type, types.Type, types.Type))
-define(into_exponent, PACK, _shift_up, (PackType,))
-define(from_exponent, PACK, _shift_down, (PackType,))
+define(packs.if_above, None, _select, *((*pair, types.Type, types.Type) for pair in MIXED))
+define(into_exponent, None, _on_bits(("shl", 52)), (PackType,))
+define(from_exponent, None, _on_bits(("lshr", 52), ("or_", TWO_52_BITS)), (PackType,))
 
-# The C library's exp and log take one number at a time, so packs have their own series, good to 2 ulp.
-LOG_2, LOG_2_HIGH = math.log(2), 0.693145751953125  # the high part is short, so its multiples are exact
-LOG_2_LOW = 1.4286068203094173e-06
+# The C library's exp and log take one number at a time, so packs have their own series, good to about 1e-13.
+LOG_2 = math.log(2)
+# exp(r) = 1 + C1 r + ... + C9 r^9 for |r| <= log(2) / 2. An even number of nodes avoids r = 0.
+_SLOPE = Chebyshev.interpolate(lambda r: np.expm1(r) / r, 9, [-LOG_2 / 2, LOG_2 / 2])
+C1, C2, C3, C4, C5, C6, C7, C8, C9 = _SLOPE.truncate(9).convert(kind=Polynomial).coef.tolist()
 BIASED_ROUNDER = 1.5 * 2.0**52 + 1023  # adding it leaves round(x) + 1023 in the low bits
 
 
 @overload(packs.exp, jit_options=OPTIONS)
 def exp(pack: Any) -> Any:
     def series(pack: Any) -> Any:
-        x = packs.if_above(pack, 710.0, 710.0, packs.if_above(-pack, 708.0, -708.0, pack))
+        x = packs.if_above(pack, 710.0, 710.0, pack)
+        x = packs.if_above(-708.0, x, -708.0, x)
         biased = x * (1 / LOG_2) + BIASED_ROUNDER
         whole = biased - BIASED_ROUNDER
-        r = x - whole * LOG_2_HIGH - whole * LOG_2_LOW
+        r = x - whole * LOG_2
         square = r * r
-        even = 1 / 720 + square * (1 / 40320 + square * (1 / 3628800 + square * (1 / 479001600)))
-        odd = 1 / 120 + square * (1 / 5040 + square * (1 / 362880 + square * (1 / 39916800)))
-        value = 1.0 + square * (1 / 2 + square * (1 / 24 + square * even)) + r * (1.0 + square * (1 / 6 + square * odd))
+        fourth = square * square
+        low = (1.0 + r * C1) + square * (C2 + r * C3)
+        high = (C4 + r * C5) + square * (C6 + r * C7) + fourth * (C8 + r * C9)
+        value = low + fourth * high
         return value * into_exponent(biased)
 
     return series

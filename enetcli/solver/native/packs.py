@@ -4,12 +4,24 @@ Kernels are ordinary Python over flat arrays. This file gives each pack operatio
 `intrinsics` gives the same operation to the compiler. Arithmetic between packs and numbers works as in NumPy.
 """
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import numpy as np
 
 from enetcli.arrays import Floats
 
 WIDTH = 8
+LANES = 16
+"""Sweeps use packs of this width instead, one place for each fit, so that a row's codes are read once for all."""
 Pack = Floats
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def inlined(function: F) -> F:
+    """Marks a function that the compiler must copy into its callers."""
+    function.__dict__["is_inlined"] = True
+    return function
 
 
 def padded(count: int) -> int:
@@ -31,12 +43,20 @@ def load(array: Floats, start: int) -> Pack:
     return array[start : start + WIDTH].copy()
 
 
+def load_lanes(array: Floats, start: int) -> Pack:
+    return array[start : start + LANES].copy()
+
+
 def store(array: Floats, start: int, pack: Pack) -> None:
-    array[start : start + WIDTH] = pack
+    array[start : start + len(pack)] = pack
 
 
 def spread(value: float) -> Pack:
     return np.full(WIDTH, value)
+
+
+def spread_lanes(value: float) -> Pack:
+    return np.full(LANES, value)
 
 
 def total(pack: Pack) -> float:
