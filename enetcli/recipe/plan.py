@@ -104,13 +104,13 @@ def match_columns(spec: Spec, source: Source) -> list[list[str]]:
     barred = {source.find(name): why for name, why in barred_columns(spec).items()}
     named: set[str] = set()
     ignored = {own for name in spec.data.ignore for own in _matches(name, source)}
-    taken = roles | ignored | {source.find(name) for _, entry in entries for name in entry.columns}
+    taken = roles | ignored | {_find(name, source) for _, entry in entries for name in entry.columns}
     matched: list[list[str]] = []
     for place, entry in entries:
         matched.append([])
         for name in entry.columns:
             where = spec.where("recipe", place, "columns")
-            if (own := source.find(name)) is not None:
+            if (own := _find(name, source)) is not None:
                 matched[-1].append(name)
                 if own in barred or own in named:
                     why = barred.get(own, "which another entry names too")
@@ -154,8 +154,13 @@ def _is_pattern(name: str) -> bool:
     return any(character in name for character in "*?[")
 
 
+def _find(name: str, source: Source) -> str | None:
+    """A wildcard is never a misspelt name, and ruling that out first is much quicker on a wide file."""
+    return None if "*" in name and name not in source.names else source.find(name)
+
+
 def _matches(name: str, source: Source) -> list[str]:
-    if (own := source.find(name)) is not None:
+    if (own := _find(name, source)) is not None:
         return [own]
     return list(filter(re.compile(translate(name), re.IGNORECASE).match, source.names))
 

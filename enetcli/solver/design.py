@@ -161,7 +161,7 @@ class Design:
     def gradients(self, coefficients: Floats, included: Bools) -> tuple[Floats, Floats]:
         """One pass: each lane's summed loss, and its gradient over the features."""
         lanes, shape = len(included), self.shape
-        slices = self._slices(shape.sweep_work, 4 * (shape.features + shape.cells))
+        slices = self._slices(shape.sweep_work, 60 * shape.features + 6 * shape.cells)
         # Lanes are independent, so with few slices they can be shared out in any way.
         is_heavy = lanes * (sum(self.sizes) + 30) * shape.sweep_work > 2 * LANES * SLICE_WORK
         share = _whole_packs(-(-lanes // max(1, self.workers.width // len(slices)))) if is_heavy else lanes

@@ -11,7 +11,7 @@ from enetcli.solver.families import derivatives
 from enetcli.solver.lane import FINISHED, NEEDS_HESSIAN, SWEEPING, Lane, combine_lines, multiply
 from enetcli.solver.native.loader import Kernel
 from enetcli.solver.native.packs import WIDTH, at, if_above, largest, load, spread, store, total
-from enetcli.solver.quadratic import minimise_model
+from enetcli.solver.quadratic import minimise_model, survey
 from enetcli.solver.vectors import clear, copy, dot
 
 MAX_STEPS = 300
@@ -180,8 +180,18 @@ def _propose(lane: Lane) -> None:
         lane.model_gradient[lane.work[k]] = lane.gradient[lane.work[k]]
     if lane.by_rows and not (lane.quadratic and lane.age):
         _read_rows(lane)
-    goal = MARGIN * lane.tolerances[lane.stop]
-    minimise_model(lane, goal if lane.quadratic else max(goal, FORCING * lane.residual))
+    goal, residual = MARGIN * lane.tolerances[lane.stop], lane.residual
+    while True:
+        minimise_model(lane, goal if lane.quadratic else max(goal, FORCING * residual))
+        if lane.quadratic or not lane.by_rows:
+            break
+        # Holding the rows, the lane can take further Newton steps on its working set, for as long as they go well.
+        _read_rows(lane)
+        for k in range(lane.working):
+            lane.model_gradient[lane.work[k]] = dot(at(lane.matrix, lane.work[k] * lane.span), lane.line, lane.span)
+        before, residual = residual, max(survey(lane))
+        if not 2 * goal < residual < SLOW * before:
+            break
     lane.age += 1
 
 

@@ -6,10 +6,12 @@ import numpy as np
 
 from enetcli.arrays import Bools, Floats
 from enetcli.solver.basis import Basis, Expansion, expand_solutions
-from enetcli.solver.design import ROW_ARRAYS, Design, replace_arrays, take_rows
+from enetcli.solver.design import ROW_ARRAYS, Design, replace_arrays
 from enetcli.solver.native.packs import aligned, padded
 from enetcli.solver.native.structs import Index
 from enetcli.solver.sweeps import Block
+
+ROWS_IN_CACHE = 16
 
 
 @dataclass(frozen=True)
@@ -79,15 +81,21 @@ def from_products(problem: Problem, products: Floats) -> Hessian:
 
 
 def _as_rows(problem: Problem, block: Block) -> Hessian:
-    rows = take_rows(block, problem.included[block.group])
-    features = np.zeros((rows.count, rows.features))
-    features[:, 1 : 1 + rows.floats] = rows.dense.T
-    for table, codes in enumerate(rows.codes):
-        value = 1.0 if table < rows.plain else rows.values[table - rows.plain][:, None]
-        features[np.arange(rows.count)[:, None], rows.members[codes]] = value
-    features[:, 0] = 1
-    kept = Block(count=rows.count, y=rows.y, weight=rows.weight / problem.weight, offset=rows.offset)
-    return Hessian(_lines(problem.basis.project(features).T, problem.basis.columns), np.zeros(1), kept)
+    basis, chosen = problem.basis, np.flatnonzero(problem.included[block.group])
+    lines = aligned(basis.columns * padded(len(chosen))).reshape(basis.columns, -1)
+    for first in range(0, len(chosen), ROWS_IN_CACHE):
+        rows = chosen[first : first + ROWS_IN_CACHE]
+        features = np.zeros((len(rows), block.features))
+        features[:, 1 : 1 + block.floats] = block.dense.take(rows, axis=1).T
+        for table, codes in enumerate(block.codes[:, rows]):
+            value = 1.0 if table < block.plain else block.values[table - block.plain, rows, None]
+            features[np.arange(len(rows))[:, None], block.members[codes]] = value
+        features[:, 0] = 1
+        lines[:, first : first + len(rows)] = basis.project(features).T
+    weight = block.weight[chosen] / problem.weight
+    return Hessian(
+        lines, np.zeros(1), Block(count=len(chosen), y=block.y[chosen], weight=weight, offset=block.offset[chosen])
+    )
 
 
 def join_blocks(*blocks: Block) -> Block:

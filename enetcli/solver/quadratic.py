@@ -19,7 +19,7 @@ ENTRY_SHARE = 0.01
 """Columns enter together if their violation is at least this share of the worst."""
 
 
-def _survey(lane: Lane) -> tuple[float, float]:
+def survey(lane: Lane) -> tuple[float, float]:
     """Set `descent` to the steepest way down. Return the worst violation among free columns, and among the others."""
     work, trial, gradient, descent, free = lane.work, lane.trial, lane.model_gradient, lane.descent, lane.free
     inside = outside = 0.0
@@ -135,7 +135,7 @@ def minimise_model(lane: Lane, goal: float) -> None:
     work, direction, newton = lane.work, lane.direction, lane.newton
     previous = 0.0
     for _ in range(100 + 2 * min(lane.working, lane.span)):
-        inside, outside = _survey(lane)
+        inside, outside = survey(lane)
         if not max(inside, outside) > goal:
             return
         if outside > inside:

@@ -30,7 +30,10 @@ class Struct:
         memory = self._layout()
         self.__dict__.update(_memory=memory, address=ctypes.addressof(memory))
         for name, value in values.items():
-            setattr(self, name, value)
+            if self.fields[name] in (int, float):
+                setattr(memory, name, value)
+            else:
+                self.__setattr__(name, value)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.__dict__["_memory"], name)
