@@ -72,6 +72,9 @@ class Scale:
             slant = max(len(label) for _, label in ticks)
         return cls(-0.5, len(labels) - 0.5, ticks, title, slant)
 
+    def in_unit(self, unit: str) -> "Scale":
+        return replace(self, ticks=[(value, label + unit) for value, label in self.ticks])
+
     def place(self, values: ArrayLike) -> Floats:
         places: Floats = 100 * (np.asarray(values, float) - self.low) / (self.high - self.low)
         return places.clip(-FAR, FAR)

@@ -117,19 +117,19 @@ def _trace(chart: Chart, y: Floats, ordered: int, is_stepped: bool, style: str, 
         chart.line(x[:ordered], y[:ordered], style, label)
 
 
-def _relativity_chart(
-    x: Scale, columns: Floats, ordered: int, is_stepped: bool, words: Words, has_folds: bool
-) -> Chart:
-    share, fitted, low, high = columns
+def _relativity_chart(x: Scale, columns: Floats, ordered: int, term: TermFits, words: Words) -> Chart:
+    (share, fitted, low, high, parent), is_stepped = columns, isinstance(term.encodings[0], Levels | Steps)
     reach = [1 - LEAST_RELATIVITY, 1 + LEAST_RELATIVITY] if words.multiplies else [0]
-    chart = Chart(words.effect, x, Scale.around(fitted, low, high, reach))
+    chart = Chart(words.effect, x, Scale.around(columns[1:], reach))
     chart.weight_bars(share, words.weight)
     chart.level(float(words.multiplies))
-    if has_folds:
+    if term.folds:
         slots, smooth = np.arange(len(share), dtype=float), 0 if is_stepped or ordered < 2 else ordered
         width = 1.0 if is_stepped and ordered > 1 else _mark_width(len(share))
         chart.band(slots[:smooth], low[:smooth], high[:smooth], "fitted")
         chart.boxes(slots[smooth:], low[smooth:], high[smooth:], width, "fitted", "Range over folds")
+    if term.parent:
+        _trace(chart, parent, ordered, is_stepped, "parent", "Parent")
     _trace(chart, fitted, ordered, is_stepped, "fitted", "Fitted")
     return chart
 
@@ -160,9 +160,9 @@ def _every_level_chart(fitted: Floats, share: Floats, words: Words) -> Chart:
 def _draw_factor(factor: Factor, tally: Tally, sample: Sample, words: Words) -> None:
     term, bands = factor.term, tally.bands(factor.term, 0, MOST_BANDS)
     weight = bands.sums(tally.weight)
-    fitted, *folds = (
+    fitted, parent, *folds = (
         _shown(bands.sums(tally.weight * effect(pieces, tally.columns, tally.weight)) / weight, words)
-        for pieces in (term.main, *term.folds)
+        for pieces in (term.main, term.parent or term.main, *term.folds)
     )
     low, high = (np.min(folds, axis=0), np.max(folds, axis=0)) if folds else np.full((2, len(weight)), np.nan)
     scored = np.where(np.isnan(sample.expected), 0, sample.weight)
@@ -171,10 +171,10 @@ def _draw_factor(factor: Factor, tally: Tally, sample: Sample, words: Words) -> 
         for values in (1.0, sample.actual, np.nan_to_num(sample.expected))
     )
     columns = np.array([weight / weight.sum(), fitted, low, high, actual / total, expected / total])
-    shown, is_stepped = heaviest(bands, weight, MOST_LEVELS), isinstance(term.encodings[0], Levels | Steps)
+    shown = heaviest(bands, weight, MOST_LEVELS)
     x = bands.scale(shown)
     factor.charts = [
-        _relativity_chart(x, columns[:4, shown], bands.ordered, is_stepped, words, bool(folds)),
+        _relativity_chart(x, np.vstack([columns[:4], parent])[:, shown], bands.ordered, term, words),
         _experience_chart(x, columns[[0, 4, 5]][:, shown], bands.ordered, sample, words),
     ]
     listed = heaviest(bands, weight, MOST_LISTED)

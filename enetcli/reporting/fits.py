@@ -26,6 +26,8 @@ class TermFits:
     main: Pieces
     """Of the refitted model; before a refit, the mean of the folds' models."""
     folds: list[Pieces]
+    parent: Pieces | None
+    """Of the model that a scheduled refit follows."""
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
@@ -97,8 +99,11 @@ def _by_term(model: Pieces) -> dict[tuple[str, ...], Pieces]:
     return found
 
 
-def term_fits(run: Run, model: Model | None) -> list[TermFits]:
+def term_fits(run: Run, model: Model | None, parent: Model | None) -> list[TermFits]:
     schema = Schema.from_json(run.record)
     models = _fold_models(run, make_plan(run.spec, schema.matched, schema.readings)) if run.has("cv") else []
     main, folds = _by_term(model.terms if model else _mean(models)), [*map(_by_term, models)]
-    return [TermFits(pieces[0].term.name, pieces, [fold[key] for fold in folds]) for key, pieces in main.items()]
+    earlier = _by_term(parent.terms) if parent else {}
+    return [
+        TermFits(own[0].term.name, own, [fold[key] for fold in folds], earlier.get(key)) for key, own in main.items()
+    ]

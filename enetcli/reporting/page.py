@@ -12,17 +12,19 @@ import numpy as np
 import enetcli
 from enetcli.atomic import replacing
 from enetcli.errors import InputError
-from enetcli.model.model import Model
+from enetcli.model.model import Model, load_model
 from enetcli.notices import log
 from enetcli.reporting import wording
+from enetcli.reporting.changes import Changes
 from enetcli.reporting.factors import ranked_factors
 from enetcli.reporting.fits import term_fits
 from enetcli.reporting.performance import Ranked, performance_charts
 from enetcli.reporting.record import read_record
 from enetcli.reporting.samples import Sample, assessed_sample, development_sample
 from enetcli.reporting.search import curve_charts, path_chart
-from enetcli.rundir.run import SPEC, Run
-from enetcli.stages.deployed import open_model, refuse_output
+from enetcli.rundir.acceptance import ACCEPTANCE
+from enetcli.rundir.run import MODEL, SPEC, Run
+from enetcli.stages.deployed import refuse_output
 from enetcli.stages.sources import StrPath
 from enetcli.workers import Workers
 
@@ -52,7 +54,9 @@ def _samples(
     with Workers() as workers:
         development = omissions.attempt(
             partial(development_sample, run, model, workers, data),
-            "the sizes of effects, the factor charts, and the development rows' lift, calibration and curves",
+            "the sizes of effects, the factor charts, "
+            + "the spread of prediction changes, " * (not run.has("cv"))
+            + "and the development rows' lift, calibration and curves",
             data is not None,
         )
         if model and run.has("test"):
@@ -70,13 +74,11 @@ def _samples(
 def page_contents(run: Run, data: StrPath | None = None, test_data: StrPath | None = None) -> dict[str, Any]:
     """Everything that the templates show."""
     run.confirm(*(name for stage in run.stages for name in run.manifest(stage)["files"]))
-    model, words, record = (
-        open_model(run.path) if run.has("refit") else None,
-        wording.Words.of(run.spec),
-        read_record(run),
-    )
+    words, record = wording.Words.of(run.spec), read_record(run)
+    model = load_model(run.path / MODEL) if run.has("refit") else None
+    parent = None if run.has("cv") else load_model(run.path / "refit/parent_model.json")
     development, test, omitted = _samples(run, model, data, test_data)
-    ranked, terms = [Ranked.of(sample) for sample in (development, test) if sample], term_fits(run, model)
+    ranked, terms = [Ranked.of(sample) for sample in (development, test) if sample], term_fits(run, model, parent)
     selection = record["selection"]
     return record | {
         "words": words,
@@ -84,6 +86,7 @@ def page_contents(run: Run, data: StrPath | None = None, test_data: StrPath | No
         "ranked": ranked,
         "development": ranked[0] if development else None,
         "performance": performance_charts(ranked, words),
+        "changes": Changes.of(development, parent, words) if development and parent else None,
         "terms": terms,
         "factors": ranked_factors(terms, development, words),
         "curves": curve_charts(run, selection) if selection else [],
@@ -98,7 +101,7 @@ def _render(contents: dict[str, Any]) -> str:
         undefined=jinja2.StrictUndefined,
         lstrip_blocks=True,
     )
-    formats = (wording.number, wording.percent, wording.counted, wording.loss_name)
+    formats = (wording.number, wording.signed, wording.percent, wording.counted, wording.loss_name)
     environment.filters |= {function.__name__: function for function in formats}
     return environment.get_template("page.html").render(
         contents, metric_names=wording.METRICS, version=enetcli.__version__
@@ -112,7 +115,7 @@ def report(
     opened = Run.open(run)
     target = Path(out or f"{opened.path.resolve()}.html")
     recorded = [source.get("path") for stage in opened.stages for source in opened.manifest(stage)["inputs"].values()]
-    refuse_output(target, opened.path, opened.path / SPEC, data, test_data, *recorded)
+    refuse_output(target, opened.path, opened.path / SPEC, opened.path / ACCEPTANCE, data, test_data, *recorded)
     contents = page_contents(opened, data, test_data)
     with replacing(target) as draft:
         size = draft.write_bytes(_render(contents).encode(errors="replace"))

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from enetcli.rundir.run import SPEC, Run
+from enetcli.rundir.acceptance import describe_gate, find_acceptance, missed
+from enetcli.rundir.run import DRIFT, MODEL, SPEC, Run
 from enetcli.stages.cv import cautions
 from enetcli.tuning.losses import RANKED
 from enetcli.tuning.records import INTERCEPT
@@ -35,13 +36,30 @@ def _coefficients(run: Run) -> list[dict[str, Any]]:
     return list(table.take(largest[size[largest] > 0]).to_pylist())
 
 
+def _attention(run: Run, fit: dict[str, Any] | None, metrics: dict[str, Any] | None) -> list[str]:
+    found = []
+    if fit and (gates := missed(fit["gates"])):
+        acceptance = find_acceptance(run.path / MODEL)
+        outcome = (
+            f"It was accepted all the same on {acceptance['time'][:10]}, for this reason: {acceptance['reason']}"
+            if acceptance
+            else "The model cannot be used until a reason is recorded with enetcli promote --accept."
+        )
+        found.append(f"A refit gate failed: {'; '.join(map(describe_gate, gates))}. {outcome}")
+    if metrics:
+        found += [f"A test gate failed: {describe_gate(gate)}." for gate in missed(metrics["gates"])]
+        found += [] if metrics["untouched"] else [metrics["ledger"]["meaning"]]
+    return found + (cautions(run) if run.has("cv") else [])
+
+
 def read_record(run: Run) -> dict[str, Any]:
     """The parts of a stage that the run lacks are None, or empty."""
 
     def optional(name: str) -> Any:
-        return run.json(name) if (run.path / name).is_file() else None
+        return run.json(name) if run.has(name.partition("/")[0]) and run.records(name) else None
 
     has_cv, text = run.has("cv"), (run.path / SPEC).read_text(encoding="utf-8")
+    fit, metrics = optional("refit/fit.json"), optional("test/metrics.json")
     return {
         "name": run.path.resolve().name,
         "spec": run.spec,
@@ -55,8 +73,10 @@ def read_record(run: Run) -> dict[str, Any]:
         "is_ranked": run.spec.tuning.loss in RANKED,
         "folds": _folds(run) if has_cv else [],
         "lambdas": _grid(run) if has_cv else [],
-        "fit": optional("refit/fit.json"),
+        "fit": fit,
+        "drift": optional(DRIFT),
+        "gates": [(stage, gate) for stage, own in (("refit", fit), ("test", metrics)) if own for gate in own["gates"]],
         "coefficients": _coefficients(run) if run.has("refit") else [],
-        "metrics": optional("test/metrics.json"),
-        "attention": cautions(run) if has_cv else [],
+        "metrics": metrics,
+        "attention": _attention(run, fit, metrics),
     }

@@ -46,6 +46,10 @@ class Sample:
     def expected(self) -> Floats:
         return self.all_expected[self._used]
 
+    def rates(self, model: Model) -> Floats:
+        """What another model expects of these rows."""
+        return _scored(self.dataset, model)[self._used]
+
     def column(self, name: str) -> Coded:
         """One predictor, with one set of codes for all the shards."""
         parts = [shard.frame.column(name) for shard in self.dataset.shards]

@@ -40,6 +40,10 @@ def brief(value: float, digits: int = 3) -> str:
     return f"{float(f'{value / size + 0.0:.{digits}g}'):.12g}{suffix}"
 
 
+def signed(change: float) -> str:
+    return "+" * (change > 0) + number(change, 2)
+
+
 def percent(share: float | None) -> str:
     return NOTHING if share is None or not math.isfinite(share) else f"{share:.1%}"
 

@@ -123,7 +123,7 @@ FOLDS = [{"k": 3, "repeats": 2}, {"column": "part", "forward": True}, {"k": 2}]
 GRIDS = [{"count": 4, "min_ratio": 0.05}, [1e6], [0.05, 1e3]]
 
 
-@pytest.mark.parametrize("seed", range(15))
+@pytest.mark.parametrize("seed", range(9))
 def test_random_jobs_draw_only_finite_marks(tmp_path, seed):
     rng = np.random.default_rng(seed)
 

@@ -1,0 +1,45 @@
+"""How a scheduled refit's predictions differ from its parent's, on the new development rows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from enetcli.model.model import Model
+from enetcli.reporting.chart import Chart, Scale, round_values
+from enetcli.reporting.samples import Sample
+from enetcli.reporting.wording import Words
+
+PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
+BARS = 30
+LEAST_REACH = 0.01
+"""The axis spans at least this much each way, so that rounding does not look like a change."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """In percent of the parent's prediction; in the target's units where effects add, and a prediction may be 0."""
+
+    unit: str
+    overall: float
+    """Of the weighted mean prediction."""
+    percentiles: list[tuple[int, float]]
+    chart: Chart
+
+    @classmethod
+    def of(cls, sample: Sample, parent: Model, words: Words) -> "Changes":
+        weight, unit = sample.weight, "%" if words.multiplies else ""
+        # The last place holds the mean.
+        old, new = (np.append(mu, np.average(mu, weights=weight)) for mu in (sample.rates(parent), sample.expected))
+        change = 100 * (new / old - 1) if words.multiplies else new - old
+        change, overall = change[:-1], float(change[-1])
+        marks = np.percentile(change, PERCENTILES, weights=weight, method="inverted_cdf")
+        reach = LEAST_REACH * (100 if words.multiplies else float(np.std(old)) or 1)
+        middles = round_values(min(marks[0], -reach), max(marks[-1], reach), BARS)
+        step, nearest = middles[1] - middles[0], np.searchsorted((middles[1:] + middles[:-1]) / 2, change)
+        shares = 100 * np.bincount(nearest, weight, len(middles)) / weight.sum()
+        x = Scale.around(middles - step / 2, middles + step / 2, title="Change in a row's prediction")
+        note = f"Share of the {words.weight}. The outer bars take in all that lies beyond them."
+        y = replace(Scale.around(shares, [0]), low=0)
+        chart = Chart("Spread of prediction changes", x.in_unit(unit), y.in_unit("%"), note)
+        chart.boxes(middles, np.zeros(len(shares)), shares, 0.85 * step, "development")
+        return cls(unit, overall, list(zip(PERCENTILES, marks.tolist(), strict=True)), chart)
