@@ -57,6 +57,6 @@ def test_an_earlier_look_at_the_test_rows_needs_attention(tmp_path):
     spec = write_job(tmp_path, SPEC | {"tuning": {"alpha": 0.2, "lambda": [0.01]}}, portfolio())
     enetcli.cv(spec, out=(second := tmp_path / "second"))
     enetcli.refit(second)
-    enetcli.evaluate_test(second)
-    assert "already used to assess 1 differently tuned model" in enetcli.report(second)["attention"][0]
+    warning = enetcli.evaluate_test(second)["ledger"]["meaning"]
+    assert enetcli.report(second)["attention"] == [warning]
     assert f"{first}, with alpha" in Page.of(second).text
