@@ -91,7 +91,7 @@ def read_column(cells: Cells, name: str, reading: Reading) -> Column:
 
 
 def read_columns(cells: Cells, names: list[str], unread: dict[str, InputError]) -> list[Column]:
-    """Those that can be read. The faults of the rest go into `unread`, and halving finds them quickly in a wide file."""
+    """Those that can be read. The faults of the rest go into `unread`; halving finds them fast in a wide file."""
     try:
         return [read_column(cells, name, reading) for name, reading in infer_readings(cells, names).items()]
     except InputError as problem:

@@ -75,15 +75,15 @@ def _fill(draft: Draft, source: Source, target_name: str, exposure_name: str | N
     taken = {*draft.set_aside, *(draft.get(*role) for role in ROLES), (draft.get("test", "where") or {}).get("column")}
     columns = [column for column in columns if column.name not in taken]
     draft.set_aside |= {name: f"it could not be read: {problem}" for name, problem in unread.items()}
-    draft.set_aside |= {own.name: why for own in columns if (why := unusable(own, len(columns) > WIDE))}
-    if exposure_name and (cover := find_exposure(columns)):
-        draft.set_aside[cover.name] = f"it looks like an exposure, and the model's is {exposure_name}"
+    draft.set_aside |= {own.name: why for own in columns if (why := unusable(own, kept, len(columns) > WIDE))}
+    if (exposure_name or family == "gamma") and (cover := find_exposure(columns)):
+        draft.set_aside[cover.name] = "it looks like an exposure, which is not a rating factor"
     columns = [column for column in columns if column.name not in draft.set_aside]
     draft.set_aside |= find_leaks(columns, target, y, exposure, development)
     if not (columns := [column for column in columns if column.name not in draft.set_aside]):
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in draft.set_aside.items())
         raise InputError(f"{source.path.name} has no column left to predict from.{reasons}\nAdd some, or write a spec.")
-    propose_recipe(draft, columns, likely, events)
+    propose_recipe(draft, columns, likely if family == "binomial" else None, events)
     return [f"{name!r} was set aside. {_with_flags(problem)}" for name, problem in unread.items()]
 
 

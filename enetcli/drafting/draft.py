@@ -25,7 +25,7 @@ def _flow(value: Any) -> str:
         return "[" + ", ".join(map(_flow, value)) + "]"
     if not isinstance(value, str):
         return str(value).lower()
-    resolved = yaml.resolver.Resolver().resolve(yaml.ScalarNode, value, (True, False))  # type: ignore[no-untyped-call]
+    resolved = yaml.resolver.Resolver().resolve(yaml.ScalarNode, value, (True, False))
     if PLAIN.fullmatch(value) and resolved.endswith(":str"):
         return value
     return yaml.safe_dump(value, default_style='"', allow_unicode=True, width=float("inf")).rstrip("\n")

@@ -1,7 +1,6 @@
 """Finds the columns that look derived from the target, by their values and by their names."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
 
 import numpy as np
 
@@ -19,6 +18,7 @@ ENOUGH_ROWS = 30
 ROWS_PER_LEVEL = 5
 MOSTLY_ZERO = 0.7
 STEM = 5
+CENT_ROUNDING = 1e-4
 
 
 def _ranks(x: Floats) -> Floats:
@@ -34,7 +34,7 @@ def _correlation(x: Floats, y: Floats) -> float:
 
 
 def _marks_events(x: Floats, is_event: Bools) -> bool:
-    """Whether the column leaves the value that it has without an event (0, missing, "none") only, or always, with one."""
+    """Whether the column leaves its usual value (0, missing, "none") only with an event, or with every event."""
     values, counts = np.unique(x[~is_event], return_counts=True)
     usual = values[counts.argmax()]
     is_active = ~np.isnan(x) if np.isnan(usual) else x != usual
@@ -65,6 +65,25 @@ def _evidence(column: Column, x: Floats, orders: Sequence[Floats], is_event: Boo
     return None
 
 
+def _often_equal(x: Floats, y: Floats) -> bool:
+    """In most rows, and at too many different values for chance."""
+    is_equal = np.abs(x - y) <= CENT_ROUNDING * np.abs(y)
+    return bool(is_equal.mean() >= STRONG) and len(np.unique(y[is_equal])) >= ENOUGH_ROWS
+
+
+def _arithmetic(numbers: dict[str, Floats], y: Floats) -> dict[str, str]:
+    """Columns that mostly equal the target, such as a total beside an average, and counts that make up the rest."""
+    copies = [name for name, x in numbers.items() if _often_equal(x, y)]
+    found = dict.fromkeys(copies, "it equals the target in most rows")
+    for copy in copies:
+        differs = np.abs(numbers[copy] - y) > CENT_ROUNDING * np.abs(y)
+        total, own = numbers[copy][differs], y[differs]
+        for name, x in numbers.items() if differs.any() else ():
+            if _often_equal(x[differs] * own, total) or _often_equal(x[differs] * total, own):
+                found.setdefault(name, f"with {copy}, it gives the target")
+    return found
+
+
 def _name_reason(column: Column, target: Column, leaks: Sequence[str], has_zeros: bool) -> str | None:
     if column.is_named(HISTORY_NAMES):
         return None
@@ -74,7 +93,7 @@ def _name_reason(column: Column, target: Column, leaks: Sequence[str], has_zeros
         return "its name holds the target's"
     if has_zeros and not column.is_text and np.mean(~column.present | (column.x == 0)) >= MOSTLY_ZERO:
         for name in (target.name, *leaks):
-            if len(commonprefix([name.casefold(), column.name.casefold()])) >= STEM:
+            if len(name) >= STEM and name[:STEM].casefold() == column.name[:STEM].casefold():
                 return f"it is named like {name} and is mostly 0, so it may be another outcome"
     return None
 
@@ -93,6 +112,7 @@ def find_leaks(
     if len(np.unique(y)) == 2:
         is_event = y == y.max()
     found = {own.name: why for own in columns if (why := _evidence(own, own.x[rows], orders, is_event))}
+    found |= _arithmetic({own.name: own.x[rows] for own in columns if not own.is_text}, y)
     shown, has_zeros = list(found), bool(np.mean(y == 0) >= MOSTLY_ZERO)
     named = {own.name: why for own in columns if (why := _name_reason(own, target, shown, has_zeros))}
     return {name: f"looks derived from the target: {why}" for name, why in (named | found).items()}

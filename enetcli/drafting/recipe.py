@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from enetcli.arrays import Bools
 from enetcli.drafting.columns import Column, skewness
 from enetcli.drafting.draft import Draft
 from enetcli.drafting.roles import ID_NAMES
@@ -20,14 +21,14 @@ LONG_TAIL = 2.0
 Choice = tuple[dict[str, Any], str]
 
 
-def unusable(column: Column, is_wide: bool) -> str | None:
+def unusable(column: Column, kept: Bools, is_wide: bool) -> str | None:
     """Why a column cannot be a predictor. In a wide file, constants are not worth listing: they only get a 0."""
     if column.reading.kind == "date":
         return "dates; for a trend, give it an entry with encode: linear"
     if np.isinf(column.values).any():
         return "it has infinite values"
-    if len(column.values) + bool(column.gaps) < 2 and not is_wide:
-        return "it is the same in every row"
+    if not is_wide and len(np.unique(column.x[kept])) < 2:
+        return "it is the same in every row that is used"
     return None
 
 
@@ -52,7 +53,7 @@ def _numbers(column: Column, has_bands: bool) -> Choice:
 
 
 def propose_recipe(draft: Draft, columns: Sequence[Column], exposure: Column | None, events: int) -> None:
-    """`exposure` is a column that looks like one, but that the family cannot take as such."""
+    """`exposure` is a column that looks like one, which a binomial model takes as a predictor."""
     is_wide, has_gaps = len(columns) > WIDE, any(column.gaps and not column.is_text for column in columns)
     has_bands = events >= EVENTS_FOR_BANDS and draft.get("model", "family") != "gaussian"
     groups: dict[str, tuple[dict[str, Any], list[str]]] = {}

@@ -10,7 +10,7 @@ from enetcli.drafting.draft import Draft
 
 ID_NAMES = (
     r"id|idpol|uuid|guid|key|^(index|row|unnamed \d+)$"
-    r"|(pol|policy|contract|customer|client|claim|account|row) ?(id|ref|nr)|(pol|policy|contract|customer|client|account|row) ?(no|num|number)"
+    r"|(pol|policy|contract|customer|client|account|row) ?(id|ref|nr|no|num|number)"
 )
 FOLD_NAMES = r"(cv|k)?fold(s|id)?|^cv( group)?$"
 SPLIT_NAMES = r"split|partition|holdout|^(sample|set|subset|dataset|train test)$"
@@ -25,7 +25,7 @@ ENOUGH_TO_RESERVE = 100
 """With fewer rows than this, or fewer events, a test set would say little and cost much."""
 FEW_LEVELS = 20
 ID_SHARE = 0.1
-"""A column named as an id is one if it has this many values per row. With fewer it codes a factor, as region_id does."""
+"""A column named as an id is one if it has this many values per row. With fewer it is a factor, like region_id."""
 TEXT_SHARE = 0.3
 SERIAL_SHARE, SERIAL_ROWS, SERIAL_SPREAD = 0.99, 200, 2
 """Whole numbers that hardly repeat, though they fill half of their range, were issued and not measured."""

@@ -5,7 +5,7 @@ from itertools import chain
 
 from enetcli.arrays import Floats
 from enetcli.exporting.slots import NO_FLOOR, Shape, Slot
-from enetcli.exporting.sql_values import ROW, Column, number, quoted_name
+from enetcli.exporting.sql_values import ROW, Column, among, number, quoted_name
 from enetcli.exporting.tariff import Factor, Side, Tariff
 from enetcli.model.model import Model
 
@@ -16,6 +16,7 @@ SUMMANDS = 32
 INDENT = "  "
 TRANSFORMS = {None: "{}", "log": "LN({})", "log1p": "LN(1 + {})", "sqrt": "SQRT({})"}
 RATES = {"identity": "{}", "log": "EXP{}", "log1p": "(EXP{} - 1)", "logit": "(1 / (1 + EXP(-{})))"}
+TRUTHS = {"0": "false", "1": "true"}
 Branches = list[tuple[str, str]]
 
 
@@ -49,6 +50,8 @@ def _label_branches(column: Column, values: dict[Slot, str], otherwise: str) -> 
     for level, value in levels.items():
         if value != otherwise:
             branches[column.is_numeric(level)].append((column.has_level(level, names), value))
+        if column.kind == "number" and level in TRUTHS:
+            branches[False].append((among(f"LOWER({column.text})", [TRUTHS[level]]), value))
     if column.kind == "date":  # predict would read a date in another form, so it must not pass for an unseen level
         return branches[False] + [(fault, "NULL") for fault in column.faults]
     guards = [(fault, otherwise) for fault in (*column.faults, column.is_code)] if branches[True] else []
@@ -74,13 +77,15 @@ def _side(side: Side, line_value: Callable[[int], str], depth: int) -> str:
         slot: " + ".join(_times_shape(line_value(k), column, side.lines[k][1]) for k in places)
         for slot, places in side.by_slot()
     }
-    missing = next((values.pop(slot) for slot in values if slot.match == "missing"), "NULL")
+    missing = [(column.is_null, "NULL")]
+    for slot in [slot for slot in values if slot.match == "missing"]:
+        missing = [(column.is_null, values[slot]), (column.spells_missing, values.pop(slot))]
     _, otherwise = values.popitem()
     if side.nature == "labels":
         branches = _label_branches(column, values, otherwise)
     else:
         branches = _number_branches(column, side, values)
-    return _case([(column.is_missing, missing), *branches], otherwise, depth)
+    return _case(missing + branches, otherwise, depth)
 
 
 def _effect(sides: Sequence[Side], coefficients: Floats, depth: int) -> str:
@@ -97,7 +102,7 @@ def _rate(tariff: Tariff, factors: Sequence[Factor], base: float) -> str:
 def _per_exposure(model: Model, name: str, is_total: bool) -> str:
     """What multiplies the rate: the exposure or 1, and NULL where the exposure is not a number from 0 up."""
     column = Column(name, model.readings[name].kind)
-    refused = [(condition, "NULL") for condition in (column.is_missing, *column.faults, f"{column.number} < 0")]
+    refused = [(condition, "NULL") for condition in (column.is_null, *column.faults, f"{column.number} < 0")]
     return " * " + _case(refused, column.number if is_total else "1", 1)
 
 

@@ -18,6 +18,9 @@ ROW = "t"
 INTEGER = re.compile(r"0|-?[1-9]\d*")
 NUMERAL = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?(e[-+]\d+)?")
 ZERO_ENDINGS = (".0", ".00", ".000", ".0000", ",0", ",00")
+LIST_LENGTH = 5
+"""DuckDB turns each longer IN list into a join, and takes minutes to plan a thousand of those."""
+LARGEST = 1e308
 NO_SUCH_DAYS = ("02-30", "02-31", "04-31", "06-31", "09-31", "11-31")
 DAYS_BEFORE_1970 = 719_469
 """From the day before 1 March of the year 0."""
@@ -35,7 +38,10 @@ def number(value: float) -> str:
 
 def among(expression: str, texts: Iterable[str]) -> str:
     literals = ["'" + text.replace("'", "''") + "'" for text in texts]
-    return f"{expression} = {literals[0]}" if len(literals) == 1 else f"{expression} IN ({', '.join(literals)})"
+    if len(literals) == 1:
+        return f"{expression} = {literals[0]}"
+    lists = [", ".join(literals[k : k + LIST_LENGTH]) for k in range(0, len(literals), LIST_LENGTH)]
+    return " OR ".join(f"{expression} IN ({listed})" for listed in lists)
 
 
 def _double(expression: str) -> str:
@@ -56,27 +62,36 @@ class Column:
         return f"TRIM(CAST({self.stored} AS VARCHAR))"
 
     @property
-    def is_missing(self) -> str:
+    def is_null(self) -> str:
+        """Each CASE begins with this. DuckDB searches first conditions for shared parts, in quadratic time."""
+        return f"{self.stored} IS NULL"
+
+    @property
+    def spells_missing(self) -> str:
         if self.kind == "text":
-            return among(f"COALESCE({self.text}, '')", ["", MISSING])
-        return among(f"COALESCE(LOWER({self.text}), '')", MISSING_WORDS.to_pylist())
+            return among(self.text, ["", MISSING])
+        return among(f"LOWER({self.text})", MISSING_WORDS.to_pylist())
 
     def _spells(self, truth: bool) -> str:
         return among(f"LOWER({self.text})", (TRUE_WORDS if truth else FALSE_WORDS).to_pylist())
 
     @property
     def faults(self) -> list[str]:
-        """Conditions under which a value that is not missing has no number, to be tested in this order."""
+        """Conditions under which a value other than NULL has no number, to be tested in this order."""
         text = self.text
         if self.kind == "boolean":
             return [f"NOT ({self._spells(True)} OR {self._spells(False)})"]
         if self.kind == "date":
             return [
-                f"{text} NOT LIKE '____-__-__%' OR {text} LIKE '%-%-%-%' OR LTRIM({text}, '0123456789-:. T') <> ''",
+                f"{text} NOT LIKE '____-__-__%'",
+                f"{text} LIKE '%-%-%-%' OR LTRIM({text}, '0123456789-:. T') <> ''",
                 f"SUBSTR({text}, 6, 2) NOT BETWEEN '01' AND '12' OR SUBSTR({text}, 9, 2) NOT BETWEEN '01' AND '31'",
                 among(f"SUBSTR({text}, 6, 5)", NO_SUCH_DAYS),
             ]
-        return [f"LTRIM({text}, '0123456789.eE+-') <> ''", f"{self.number} <> {self.stored}"]
+        return [
+            f"{text} IN ('', '.', '-') OR LTRIM({text}, '0123456789.eE+-') NOT IN ('', 'true', 'false')",
+            f"{self.number} <> {self.stored} OR ABS({self.number}) > {number(LARGEST)}",
+        ]
 
     @property
     def number(self) -> str:
@@ -101,7 +116,7 @@ class Column:
         return f"((({days}) * 86400 + {hour} * 3600 + {minute} * 60 + {second}) / 86400)"
 
     def is_numeric(self, level: str) -> bool:
-        """Whether a level is matched by value. Codes such as 007, and those too long for a float, are matched as text."""
+        """Whether a level is matched by value. Codes such as 007, or too long for a float, are matched as text."""
         return self.kind == "number" and bool(NUMERAL.fullmatch(level)) and abs(float(level)) < EXACT_INTEGERS
 
     @property
@@ -111,7 +126,9 @@ class Column:
     def has_level(self, level: str, levels: set[str]) -> str:
         """The level in any of its spellings, other than those that are `levels` themselves."""
         if self.is_numeric(level):
-            return f"{self.number} = {number(float(level))}"
+            by_value = f"{self.number} = {number(float(level))}"
+            # A single-precision 0.1 is spelt 0.1, but equals another number.
+            return by_value if INTEGER.fullmatch(level) else f"{by_value} OR {among(self.text, [level])}"
         if self.kind == "boolean" and level in ("true", "false"):
             return self._spells(level == "true")
         others = [unicodedata.normalize("NFD", level)]

@@ -54,7 +54,11 @@ def _factor_rows(factor: Factor, link: str) -> Iterator[Row]:
     for place in np.ndindex(factor.coefficients.shape):
         coefficient = float(factor.coefficients[place])
         lines = [side.lines[k] for side, k in zip(factor.sides, place, strict=True)]
-        row: Row = {"term": factor.name, "coefficient": coefficient, "exposure": _finite(factor.exposures[place])}
+        row: Row = {
+            "term": factor.name,
+            "coefficient": coefficient,
+            "exposure": _finite(float(factor.exposures[place])),
+        }
         parts = [number_label(coefficient)]
         for side, line, suffix in zip(factor.sides, lines, ("", "_2"), strict=False):
             row |= _side_cells(side, line, suffix)
