@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enetcli.audit.findings import Findings
-from enetcli.audit.optimal import SCALE_TOLERANCE, Objective, term_key
+from enetcli.audit.optimal import Objective, blur, term_key
 from enetcli.audit.rows import compare_rows
 from enetcli.audit.subject import Subject
 from enetcli.data import open_source
 from enetcli.model.predictions import id_name
-from enetcli.rundir.run import MODEL
+from enetcli.rundir.run import MODEL, Run
 from enetcli.spec import AutoGrid, Folds, ReadOptions
 from enetcli.tuning.crossval import candidates
 from enetcli.tuning.cv_tables import with_fold
@@ -34,8 +34,10 @@ NEAR_ZERO = 1e-3
 """A centre or fill value below this share of its column's spread is compared on that scale."""
 
 
-def _tolerance(subject: Subject) -> float:
-    return DERIVED if subject.is_same_arithmetic else REORDERED
+def _tolerance(subject: Subject, recipes: Recipes | None = None) -> float:
+    """With `recipes`, for what rests on their centres and scales."""
+    lost = max(float(blur(own).max(initial=0)) for own in recipes.learned) if recipes else 0.0
+    return lost + (DERIVED if subject.is_same_arithmetic else REORDERED)
 
 
 def _why_not_given(subject: Subject) -> str | None:
@@ -45,8 +47,8 @@ def _why_not_given(subject: Subject) -> str | None:
         return f"{path} is not there"
     if subject.is_same_order or (path is None and spec.folds.vector is None):
         return None
-    names = open_source(path, ReadOptions()).find if path else {}.get
-    is_by_id = all(names(name) or names(id_name(name)) for name in spec.data.id)
+    file = open_source(path, ReadOptions()) if path else None
+    is_by_id = file is not None and all(file.find(name) or file.find(id_name(name)) for name in spec.data.id)
     return None if is_by_id else "the spec gives them by position, and the rows have moved"
 
 
@@ -70,9 +72,9 @@ def _learned_table(recipes: Recipes, k: int) -> pa.Table:
     return table.append_column("floor", floor.fill_null(0.0))
 
 
-def _compare_learned(found: Findings, subject: Subject, name: str, table: pa.Table) -> None:
+def _compare_learned(found: Findings, run: Run, name: str, table: pa.Table, rtol: float) -> None:
     floors = {"value": table["floor"].to_numpy()}
-    found.table(name, subject.run.table(name), table.drop_columns("floor"), _tolerance(subject), floors)
+    found.table(name, run.table(name), table.drop_columns("floor"), rtol, floors)
 
 
 def check_preprocessing(found: Findings, subject: Subject, foldings: list[Folding]) -> Recipes:
@@ -84,7 +86,9 @@ def check_preprocessing(found: Findings, subject: Subject, foldings: list[Foldin
             tables.append(with_fold(_learned_table(recipes, k), folding, k))
             terms = [term.to_json() for term in recipes.learned[k].terms]
             encodings.append({"repeat": folding.repeat, "fold": folding.labels[fold], "terms": terms})
-    _compare_learned(found, subject, "cv/preprocessing.parquet", pa.concat_tables(tables))
+    _compare_learned(
+        found, subject.run, "cv/preprocessing.parquet", pa.concat_tables(tables), _tolerance(subject, recipes)
+    )
     found.values("cv/encodings.json", subject.run.json("cv/encodings.json"), encodings, REORDERED, DERIVED)
     return recipes
 
@@ -98,13 +102,17 @@ def check_grid(found: Findings, subject: Subject, objective: Objective) -> None:
     ]
     is_automatic = any(isinstance(own, AutoGrid) for _, own in dataset.spec.tuning.grid)
     table = pa.table(dict(zip(("alpha", "lambda"), candidates(grid), strict=True)))
-    found.table("cv/summary.parquet", subject.run.table("cv/summary.parquet"), table, SCALE_TOLERANCE * is_automatic)
+    found.table(
+        "cv/summary.parquet", subject.run.table("cv/summary.parquet"), table, objective.scale_tolerance * is_automatic
+    )
     _check_scale(found, subject, "cv/selection.json", objective)
 
 
 def _check_scale(found: Findings, subject: Subject, name: str, objective: Objective) -> None:
     if gradient := objective.scales[0]:
-        found.values(f"{name} gradient_scale", subject.run.json(name)["gradient_scale"], gradient, SCALE_TOLERANCE)
+        found.values(
+            f"{name} gradient_scale", subject.run.json(name)["gradient_scale"], gradient, objective.scale_tolerance
+        )
 
 
 def check_selection(found: Findings, subject: Subject, foldings: list[Folding]) -> None:
@@ -139,8 +147,8 @@ def _compare_keys(found: Findings, name: str, stored: dict[str, Any], expected: 
 def check_refit(found: Findings, subject: Subject, recipes: Recipes, objective: Objective) -> None:
     """The model has the selected pair and the development rows' recipe, and its other files say the same."""
     run, model, data = subject.run, subject.model, subject.run.spec.data
-    last = len(recipes.learned) - 1
-    _compare_learned(found, subject, "refit/preprocessing.parquet", _learned_table(recipes, last))
+    last, rtol = len(recipes.learned) - 1, _tolerance(subject, recipes)
+    _compare_learned(found, run, "refit/preprocessing.parquet", _learned_table(recipes, last), rtol)
     pair = dict(zip(("alpha", "lambda"), run.pair, strict=True))
     settings = {
         **pair,
@@ -166,7 +174,7 @@ def check_refit(found: Findings, subject: Subject, recipes: Recipes, objective: 
     order = [(column, "ascending") for column in ("term", "level", "coefficient")]
     table = coefficient_table(recipes, last, model.intercept, beta).sort_by(order)
     floor = np.where(pc.equal(table["coefficient"], model.intercept), max(1.0, abs(model.intercept)), 0.0)
-    found.table(name, run.table(name).sort_by(order), table, _tolerance(subject), {"standardized": floor})
+    found.table(name, run.table(name).sort_by(order), table, rtol, {"standardized": floor})
     fit = run.json("refit/fit.json")
     _compare_keys(found, "refit/fit.json", fit, pair | {"columns": len(beta), "nonzero": int(np.count_nonzero(beta))})
     _check_scale(found, subject, "refit/fit.json", objective)

@@ -16,7 +16,7 @@ import numpy as np
 
 from enetcli.arrays import Floats
 from enetcli.audit.findings import Findings
-from enetcli.audit.slopes import Sums, column_sums, intercept_only
+from enetcli.audit.slopes import ROUNDING, Sums, column_sums, intercept_only
 from enetcli.dataset.load import Dataset
 from enetcli.model.model import FittedTerm, Model
 from enetcli.recipe.learn import Learned
@@ -33,6 +33,11 @@ SCALE_TOLERANCE = 1e-6
 
 def term_key(term: Term) -> tuple[str, ...]:
     return tuple(part for encoding in term.encodings for part in (encoding.column, encoding.kind))
+
+
+def blur(learned: Learned) -> Floats:
+    """The share of each column's spread that is lost beside its centre, as in a column of 1e9 plus noise."""
+    return ROUNDING * np.abs(learned.center) / np.where(learned.spread > 0, learned.spread, np.inf)
 
 
 @dataclass(frozen=True)
@@ -95,6 +100,10 @@ class Objective:
         return float((pull / (scale * self.factor)[own]).max()), float(curvature.max() * self.ridge_divisor)
 
     @property
+    def scale_tolerance(self) -> float:
+        return SCALE_TOLERANCE + float(blur(self.learned).max(initial=0))
+
+    @property
     def reference(self) -> float:
         """What a violation is measured against."""
         return self.scales[0] or self._intercept_only[1]
@@ -117,7 +126,7 @@ def _check_moments(found: Findings, objective: Objective) -> None:
     null, learned = objective.null, objective.learned
     slack = MOMENT_TOLERANCE * learned.spread + null.resolution
     is_off = (np.abs(null.mean) > slack) | (np.abs(null.variance - learned.spread**2) > slack * 4 * null.extent)
-    for column in np.flatnonzero(is_off)[:1]:
+    for column in np.flatnonzero(is_off)[:1].tolist():
         found.fail(objective.column_name(column), "its centre or scale is not that of the development rows")
 
 
@@ -126,7 +135,7 @@ def check_optimal(found: Findings, objective: Objective, model: Model, alpha: fl
     _check_moments(found, objective)
     spec, scale, (lower, upper) = objective.dataset.spec, objective.learned.scale, objective.bounds
     beta, sums = objective.coefficients(model), objective.sums(model)
-    for column in np.flatnonzero((beta < lower) | (beta > upper)):
+    for column in np.flatnonzero((beta < lower) | (beta > upper)).tolist():
         found.fail(objective.column_name(column), f"its coefficient, {beta[column]}, is outside its bounds")
     if model.intercept and not spec.model.intercept:
         found.fail("(intercept)", f"it is {model.intercept}, but the spec has no intercept")
@@ -135,7 +144,7 @@ def check_optimal(found: Findings, objective: Objective, model: Model, alpha: fl
     rising = np.where(beta < upper, -slope - np.where(beta >= 0, lasso, -lasso), 0)
     falling = np.where(beta > lower, slope - np.where(beta <= 0, lasso, -lasso), 0)
     violations = np.append(
-        np.maximum(rising, falling) - sums.rounding / scale,
+        np.maximum(rising, falling) - sums.rounding / scale - blur(objective.learned) * np.abs(sums.gradient) / scale,
         (abs(sums.intercept_gradient) - sums.intercept_rounding) * spec.model.intercept,
     )
     violations = np.where(np.isnan(violations), math.inf, violations) / objective.reference

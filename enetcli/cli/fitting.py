@@ -1,4 +1,4 @@
-"""The commands that fit and score. Each hands its options to the function of the same name, which loads only when it is called."""
+"""The commands that fit and score. Each hands its options to the function of the same name, loaded on first use."""
 
 from typing import Any
 

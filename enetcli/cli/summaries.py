@@ -91,8 +91,10 @@ def _looks(ledger: Result) -> str:
 
 def refit(result: Result) -> str:
     fitted = (
-        f"Fitted alpha {result['alpha']:g}, lambda {figure(result['lambda'])} afresh on {result['rows']:,} development rows.\n"
-        f"{result['nonzero']:,} of {result['columns']:,} coefficients are not zero; the optimality residual is {result['kkt']:.1e}."
+        f"Fitted alpha {result['alpha']:g}, lambda {figure(result['lambda'])} afresh on "
+        f"{result['rows']:,} development rows.\n"
+        f"{result['nonzero']:,} of {result['columns']:,} coefficients are not zero; "
+        f"the optimality residual is {result['kkt']:.1e}."
     )
     following = "evaluate-test" if result["test_rows"] else "verify-run"
     drift = _drift(result["parent"], result["drift"]) if "drift" in result else None
@@ -107,8 +109,8 @@ def evaluate_test(result: Result) -> str:
     ]
     bootstrap, selected = result["bootstrap"], result["cv"]
     contrast = selected and (
-        f"Cross-validation gave {selected['loss']} {figure(selected['mean'])} (se {figure(selected['se'], 3)}). That is a different "
-        "quantity: it scored the\nfolds' models on development rows, and was used to choose the pair."
+        f"Cross-validation gave {selected['loss']} {figure(selected['mean'])} (se {figure(selected['se'], 3)}). "
+        "That is a different quantity: it scored the\nfolds' models on development rows, and was used to choose the pair."
     )
     return paragraphs(
         f"The refitted model on {result['rows']:,} test rows:",

@@ -93,9 +93,8 @@ def read_entries(path: Path) -> list[Look]:
 def _meaning(path: Path, since: str, earlier: list[Look], is_new: bool) -> str:
     if earlier:
         return (
-            f"These test rows were already used to assess {len(earlier)} differently tuned model{'s' * (len(earlier) > 1)}"
-            " of this target. If that guided any choice, these figures are optimistic: only fresh rows give an unbiased "
-            "estimate."
+            f"These test rows were already used to assess differently tuned models of this target ({len(earlier)}). "
+            "If that guided any choice, these figures are optimistic: only fresh rows give an unbiased estimate."
         )
     reach = (
         "It began with this assessment, so it knows of nothing before." if is_new else "It knows of no other ledger."

@@ -64,7 +64,7 @@ def _weights(shard: Shard, edges: Floats) -> tuple[list[str], Floats, Counter[tu
     banded += [_banded(frame.floats[k : k + step], edges[:count][k : k + step], weight) for k in range(0, count, step)]
     for name, column in frame.coded.items():
         assert column.codes is not None
-        by_value = np.bincount(column.codes, weight, len(column.values))
+        by_value = np.bincount(column.codes, weight, len(column.values)).astype(float)
         if isinstance(column.values, list):
             levels.update({(name, level): own for level, own in zip(column.values, by_value.tolist(), strict=True)})
         else:

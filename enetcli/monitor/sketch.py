@@ -31,7 +31,8 @@ def _sample(shard: Shard, kind: str) -> Keys:
     key = mix(key, SALT)
     rows = np.argpartition(key, SIZE)[:SIZE] if len(key) > SIZE else slice(None)
     target = mix(key[rows] + np.nan_to_num(shard.response.target[rows] + 0.0).view(np.uint64), SALT)
-    return key[rows] >> TARGET_BITS << TARGET_BITS | target >> (np.uint64(64) - TARGET_BITS)
+    hashes: Keys = key[rows] >> TARGET_BITS << TARGET_BITS | target >> (np.uint64(64) - TARGET_BITS)
+    return hashes
 
 
 def sketch(dataset: Dataset, kind: str) -> str:

@@ -103,7 +103,7 @@ def _model_change(workers: Workers, second: Run, models: list[Model], data: StrP
 
 
 def compare(run: StrPath, run2: StrPath, data: StrPath | None = None, jobs: int | None = None) -> dict[str, Any]:
-    """`data` is the second run's data in a new place. A part that cannot be compared is None, and `why_not` says why."""
+    """`data` is the second run's data in a new place. A part that was not compared is None; `why_not` says why."""
     runs = first, second = Run.open(run), Run.open(run2)
     for own in runs:
         own.confirm(*(name for stage in own.stages[:2] for name in own.manifest(stage)["files"]))

@@ -23,8 +23,8 @@ def cautions(run: Run) -> list[str]:
     selection, found = run.json("cv/selection.json"), []
     if selection["at_grid_edge"]:
         found.append(
-            f"The best lambda, {selection['best']['lambda']:.4g}, is the grid's smallest, so a smaller one may be better. "
-            "Extend the grid: lower tuning.lambda.min_ratio, or list smaller values."
+            f"The best lambda, {selection['best']['lambda']:.4g}, is the grid's smallest, so a smaller one may be "
+            "better. Extend the grid: lower tuning.lambda.min_ratio, or list smaller values."
         )
     if selection["at_largest_lambda"]:
         found.append(
@@ -43,7 +43,8 @@ def _outcome(run: Run, was_done: bool) -> dict[str, Any]:
     for warning in warnings:
         log.warning("%s", warning)
     facts = {"run": str(run.path), "hash": run.stage_hash("cv"), "already_done": was_done, "warnings": warnings}
-    return facts | run.json("cv/selection.json") | {"data": data}
+    selection: dict[str, Any] = run.json("cv/selection.json")
+    return facts | selection | {"data": data}
 
 
 def _is_done(run: Run, inputs: dict[str, Any], snapshot: bool) -> bool:

@@ -47,7 +47,8 @@ def test_files(dataset: Dataset, model: Model) -> dict[str, Any]:
 def _outcome(run: Run, was_done: bool) -> dict[str, Any]:
     run.confirm("test/metrics.json")
     facts = {"run": str(run.path), "hash": run.stage_hash("test"), "already_done": was_done}
-    metrics, selection = run.json("test/metrics.json"), run.json("cv/selection.json") if run.has("cv") else None
+    metrics: dict[str, Any] = run.json("test/metrics.json")
+    selection = run.json("cv/selection.json") if run.has("cv") else None
     if not metrics["untouched"]:
         log.warning("%s", metrics["ledger"]["meaning"])
     selected = selection and {key: selection[key] for key in ("loss", "mean", "se")}

@@ -27,7 +27,7 @@ def refit_files(dataset: Dataset, final: Final, gates: list[dict[str, Any]]) -> 
 
 def refit_outcome(run: Run, was_done: bool) -> dict[str, Any]:
     run.confirm("refit/fit.json")
-    fit = run.json("refit/fit.json")
+    fit: dict[str, Any] = run.json("refit/fit.json")
     facts = {"run": str(run.path), "hash": run.stage_hash("refit"), "already_done": was_done}
     lineage = {} if run.has("cv") else {"parent": run.record["parent"], "drift": run.json(DRIFT)}
     counts = {name: run.record[name] for name in ("rows", "test_rows")}

@@ -54,17 +54,16 @@ def _child_spec(parent: Run, new_data: StrPath, test_data: StrPath | None, relea
     return spec.model_copy(update=changes)
 
 
-def _refuse_stale(parent: Run, dataset: Dataset, has_new_ids: bool) -> None:
+def _refuse_stale(parent: Run, dataset: Dataset, has_more_tests: bool) -> None:
     """A rule such as a date cut sends every added row to the test set, and the model would never learn from them."""
     spec, facts, record = dataset.spec, dataset.facts, parent.record
-    has_more_tests = has_new_ids or facts["test_rows"] > record["test_rows"]
     if not (spec.test and spec.test.where and has_more_tests and facts["rows"] <= record["rows"]):
         return
     if overlap(row_sketch(dataset), parent.json("refit/rows.json")["sketch"])[0] >= (1 if spec.data.id else MOSTLY_OLD):
         raise InputError(
-            f"{spec.where('test', 'where')}: the test rule reserves all the rows that {spec.data.path.name} adds: it has "
-            f"{facts['test_rows']:,} test rows against {record['test_rows']:,}, and no new development rows, so the "
-            f"model would go stale.\nTune again with a later cut, {RELEASE}"
+            f"{spec.where('test', 'where')}: the test rule reserves all the rows that {spec.data.path.name} adds: "
+            f"it has {facts['test_rows']:,} test rows against {record['test_rows']:,}, and no new development rows, "
+            f"so the model would go stale.\nTune again with a later cut, {RELEASE}"
         )
 
 
@@ -73,7 +72,10 @@ def _files(workers: Workers, parent: Run, spec: Spec, sources: Sources, snapshot
     splitter, schema = Splitter(without_folds(spec), inherited), Schema.from_json(parent.record)
     dataset = load_development(workers, splitter, sources.data, schema, sources.test)
     reserved = reserved_keys(dataset, inherited)
-    _refuse_stale(parent, dataset, reserved is not None and inherited is not None and len(reserved) > len(inherited))
+    if reserved is None or inherited is None:
+        _refuse_stale(parent, dataset, dataset.facts["test_rows"] > parent.record["test_rows"])
+    else:
+        _refuse_stale(parent, dataset, len(reserved) > len(inherited))
     refuse_no_events(dataset)
     final, old_profile = fit_final(dataset, *parent.pair), parent.table(PROFILE)
     drift = measure_drift(dataset, load_model(parent.path / MODEL), old_profile, final.model, final.preprocessing)

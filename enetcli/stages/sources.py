@@ -69,8 +69,8 @@ def reserved_keys(dataset: Dataset, inherited: Keys | None) -> Keys | None:
     if not spec.data.id or spec.test is None or spec.test.path is not None:
         return None
     own = dataset.workers.map(getattr, [(piece, "raw_key") for piece in dataset.reserved])
-    keys = np.sort(np.concatenate([*own, np.zeros(0, np.uint64) if inherited is None else inherited]))
-    return keys[np.append(True, keys[1:] != keys[:-1])[: len(keys)]]
+    keys: Keys = np.sort(np.concatenate([*own, np.zeros(0, np.uint64) if inherited is None else inherited]))
+    return np.delete(keys, np.flatnonzero(keys[1:] == keys[:-1]))
 
 
 def first_files(dataset: Dataset, sources: Sources, reserved: Keys | None, snapshot: bool) -> dict[str, Any]:

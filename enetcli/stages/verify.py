@@ -1,6 +1,7 @@
 """`verify-run`: audit a run, level by level. Nothing in it is changed."""
 
 import re
+from contextlib import nullcontext
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -138,7 +139,8 @@ def _audit(
 ) -> dict[str, Any]:
     """Each later level's findings, or the reason why it has none. Without `rtol` the numbers are left out."""
     found, settled = Findings(), None
-    with found.reading("the data"):
+    # On a cluster, a file that cannot be read says more about the workers than about the run.
+    with nullcontext() if workers.is_remote else found.reading("the data"):
         subject = _read(found, run, workers, sources, _is_same_software(environment))
     if not found.differences:
         with found.reading("cv"):
