@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from enetcli.tuning.selection import select, summarise
 from tests.fitting.support import job
 from tests.oracle import INTERCEPT
 
@@ -42,3 +43,10 @@ def test_a_fill_value_comes_from_the_training_rows_alone(fit):
     run = fit(job([{"columns": "x", "impute": "mean"}]), frame)
     fills = [run.learned(fold).query("quantity == 'impute'")["value"].item() for fold in (2, 1)]
     assert fills == pytest.approx([4, 100])
+
+
+def test_the_lowest_mean_of_the_fold_losses_is_selected():
+    losses = np.array([[0.42, 0.38, 0.44], [0.36, 0.40, 0.38], [0.34, 0.43, 0.41]])
+    mean, se = summarise([(losses.T, np.ones(3))])
+    selection = select(np.full(3, 0.5), np.array([0.4, 0.2, 0.1]), mean, se, "mse", "best")
+    assert (selection["lambda"], round(selection["mean"], 4)) == (0.2, 0.38)

@@ -1,0 +1,132 @@
+"""The commands on a real cluster, with separate worker processes on loopback."""
+
+import json
+import os
+import socket
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import enetcli
+from enetcli.errors import InputError, UnfinishedError
+from enetcli.solver.design import Design
+from enetcli.spec import load_spec
+from tests.conftest import run_command, write_job
+from tests.fitting.support import job, toy
+
+RECIPE = [{"columns": ["x", "colour"]}, {"columns": "gappy", "impute": "median", "encode": "steps", "bands": 4}]
+SPEC = job(
+    RECIPE,
+    "poisson",
+    lam={"count": 3, "min_ratio": 0.05},
+    data={"id": "id", "group": "customer"},
+    folds={"k": 3, "stratify": True},
+    test={"fraction": 0.2},
+)
+TABLES = ("cv/folds", "cv/preprocessing", "cv/losses", "cv/summary", "cv/predictions", "refit/coefficients")
+
+
+@pytest.fixture(scope="module")
+def client():
+    shape = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(**shape, silence_logs=50) as cluster, Client(cluster, set_as_default=False) as client:
+        yield client
+
+
+@pytest.fixture
+def spec(tmp_path, monkeypatch):
+    """Three row groups, each a piece of its own."""
+    monkeypatch.setattr("enetcli.data.source.PIECE_ROWS", 300)
+    path = write_job(tmp_path, SPEC, toy(900))
+    toy(900).to_parquet(tmp_path / "data.parquet", row_group_size=300)
+    return path
+
+
+def tune_and_refit(spec, run, scheduler=None):
+    enetcli.cv(spec, out=run, scheduler=scheduler)
+    enetcli.refit(run, scheduler=scheduler)
+    return run
+
+
+def assert_same_run(first, second):
+    for name in TABLES:
+        pd.testing.assert_frame_equal(*(pd.read_parquet(run / f"{name}.parquet") for run in (first, second)))
+
+
+def test_a_cluster_gives_the_single_machines_run_and_each_verifies_the_other_way(client, spec, tmp_path):
+    address = client.scheduler.address
+    here, there = tune_and_refit(spec, tmp_path / "here"), tune_and_refit(spec, tmp_path / "there", address)
+    assert_same_run(here, there)
+    assert json.loads((there / "cv/manifest.json").read_text())["parallel"]["workers"] == 2
+    enetcli.evaluate_test(here)
+    assert enetcli.verify_run(there)["passed"]
+    assert enetcli.verify_run(here, scheduler=address)["passed"]
+
+
+def test_a_worker_killed_mid_run_changes_no_result(client, spec, tmp_path, monkeypatch):
+    here, one_pass, killed = tune_and_refit(spec, tmp_path / "here"), Design.gradients, []
+
+    def pass_after_a_kill(design, *arguments):
+        if design.passes == 3 and not killed:
+            (holder, *_) = client.who_has()[design.blocks[0].key]
+            killed.append(client.run(os.getpid, workers=[holder])[holder])
+            os.kill(killed[0], 9)
+        return one_pass(design, *arguments)
+
+    monkeypatch.setattr(Design, "gradients", pass_after_a_kill)
+    assert_same_run(here, tune_and_refit(spec, tmp_path / "there", client.scheduler.address))
+    assert killed
+    client.wait_for_workers(2)
+
+
+def test_a_worker_that_cannot_see_the_data_says_so(client, spec, tmp_path, monkeypatch):
+    # This path leads to the reading process's own working directory, so the workers find nothing there.
+    if not Path("/proc/self/cwd").exists():
+        pytest.skip("needs /proc")
+    monkeypatch.chdir(tmp_path)
+    declared = load_spec(spec)
+    data = declared.data.model_copy(update={"path": Path("/proc/self/cwd/data.parquet")})
+    with pytest.raises(InputError, match="every worker needs the data"):
+        enetcli.cv(declared.model_copy(update={"data": data}), out=tmp_path / "run", scheduler=client.scheduler.address)
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_worker_with_another_version_is_refused(client, spec, tmp_path):
+    def claim(version):
+        import enetcli
+
+        enetcli.__version__ = version
+
+    worker = next(iter(client.nthreads()))
+    client.run(claim, "0.0.1", workers=[worker])
+    try:
+        with pytest.raises(UnfinishedError, match=r"has enetcli 0\.0\.1"):
+            enetcli.cv(spec, out=tmp_path / "run", scheduler=client.scheduler.address)
+    finally:
+        client.run(claim, enetcli.__version__)
+    assert not (tmp_path / "run").exists()
+
+
+def test_an_unreachable_scheduler_is_an_error(spec, tmp_path, monkeypatch):
+    monkeypatch.setattr("enetcli.cluster.CONNECT_SECONDS", 0.3)
+    with socket.socket() as unanswered:
+        unanswered.bind(("127.0.0.1", 0))
+        with pytest.raises(UnfinishedError, match="No Dask scheduler answered"):
+            enetcli.cv(spec, out=tmp_path / "run", scheduler=f"tcp://127.0.0.1:{unanswered.getsockname()[1]}")
+    assert not (tmp_path / "run").exists()
+
+
+def test_without_the_extra_the_message_says_how_to_install_it(spec, tmp_path, monkeypatch):
+    monkeypatch.delitem(sys.modules, "enetcli.cluster", raising=False)
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"pip install .*\[dask\]"):
+        enetcli.cv(spec, out=tmp_path / "run", scheduler="local")
+
+
+def test_a_local_cluster_starts_and_stops_by_itself(spec, tmp_path):
+    done = run_command("cv", spec, "--out", tmp_path / "run", "--scheduler", "local", "--jobs", 1, "--quiet")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert enetcli.verify_run(tmp_path / "run", quick=True)["passed"]
