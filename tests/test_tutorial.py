@@ -25,6 +25,7 @@ def test_the_tutorial_runs_and_prices_the_portfolio(tmp_path, motor):
 
     premiums, table = pd.read_csv(tmp_path / "premiums.csv"), read_table(tmp_path / "tariff.xlsx")
     assert 0.95 < premiums.prediction.sum() / motor.claim_cost.sum() < 1.05
+    assert all(row["relativity"] for row in table if row["factor"])
     rows = motor[:200].astype(object).where(motor.notna(), None).to_dict("records")
     assert_allclose(table_rates(table, rows), premiums.rate[:200], rtol=1e-9)
     query = (tmp_path / "premium.sql").read_text(encoding="utf-8").replace('"quotes"', '"data"')

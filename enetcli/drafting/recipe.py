@@ -45,6 +45,8 @@ def _numbers(column: Column, has_bands: bool) -> Choice:
     reason, is_continuous = "straight lines", len(column.values) > FEW_VALUES
     if is_continuous and has_bands:
         keys, reason = {"encode": "steps", "bands": BANDS}, "bands of equal weight, which the lasso merges"
+    elif has_bands and len(column.values) > 2:
+        keys, reason = {"encode": "steps", "breaks": "all"}, "a band for each value, which the lasso merges"
     elif is_continuous and column.values[0] > 0 and skewness(column.x[column.present]) > LONG_TAIL:
         keys, reason = {"transform": "log"}, "positive, with a long right tail"
     if column.gaps:

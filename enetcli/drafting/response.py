@@ -38,7 +38,7 @@ def _event(draft: Draft, target: Column) -> Floats:
     values, counts = target.tally
     labels = [target.label(value) for value in values[:5]]
     if len(values) < 2 or target.reading.kind == "date" or (target.is_text and len(values) > 2):
-        found = "dates" if target.reading.kind == "date" else f"{len(values):,} different values ({', '.join(labels)})"
+        found = "dates" if target.reading.kind == "date" else ", ".join(map(repr, labels)) or "no values"
         raise InputError(f"The target {target.name!r} holds {found}.\nGive --target numbers that vary, or two labels.")
     if not target.is_text:
         return target.x

@@ -138,7 +138,7 @@ def test_read_settings_are_options_and_go_into_the_spec(tmp_path, frame):
     ("options", "message"),
     [
         ({"target": "knid"}, "no column 'knid'.*kind"),
-        ({"target": "kind"}, "3 different values"),
+        ({"target": "kind"}, "holds 'a', 'b', 'c'"),
         ({"exposure": "x"}, "0 or more"),
         ({"exposure": "y"}, "two different columns"),
         ({"read": {"encoding": "klingon"}}, "data.read.encoding"),
