@@ -1,5 +1,6 @@
 """What one level of an audit found: stored values set against recomputed ones, and how far apart they are."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -7,13 +8,13 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from enetcli.arrays import Floats
 from enetcli.errors import InputError
 
 SHOWN = 20
 """Differences listed for each level. The rest are counted."""
+LONG_FRACTION = re.compile(r"(?=[\d.]{13})\d+\.\d+")
 LABELS = ("alpha", "lambda", "repeat", "fold", "term", "level", "quantity")
 """The columns that say which row of a table is meant."""
 
@@ -24,6 +25,11 @@ def distance(stored: Floats, found: Floats, floor: Floats | float = 0.0) -> Floa
     apart = np.abs(stored - found) / np.fmax(np.abs(found), floor)
     is_same = (stored == found) | (np.isnan(stored) & np.isnan(found))
     return np.where(is_same, 0.0, np.where(np.isnan(apart), np.inf, apart))
+
+
+def rounded(label: Any) -> Any:
+    """A mean that fills gaps can become a break, so the last digits of a level's name can depend on the rows' order."""
+    return LONG_FRACTION.sub(lambda found: f"{float(found[0]):.9g}", label) if isinstance(label, str) else label
 
 
 def _is_number(value: object) -> bool:
@@ -63,7 +69,7 @@ class Findings:
 
     def values(self, where: str, stored: Any, found: Any, rtol: float, floor: float = 0.0) -> None:
         """Compare JSON values. Only fractions may differ by `rtol`."""
-        if stored == found:
+        if stored == found or rounded(stored) == rounded(found):
             return
         if isinstance(stored, dict) and isinstance(found, dict):
             for key in {**found, **stored}:
@@ -92,8 +98,8 @@ class Findings:
             if pa.types.is_floating(ours.type):
                 apart = distance(theirs.to_numpy().astype(float), ours.to_numpy(), (floors or {}).get(name, 0.0))
             else:
-                is_same = pc.equal(ours, theirs).fill_null(pc.and_(ours.is_null(), theirs.is_null()))
-                apart = np.where(is_same.to_numpy(), 0.0, np.inf)
+                pairs = zip(ours.to_pylist(), theirs.to_pylist(), strict=True)
+                apart = np.array([0.0 if a == b or rounded(a) == rounded(b) else np.inf for a, b in pairs])
             row = int(apart.argmax())
             labels = [f"{key} {stored[key][row]}" for key in LABELS if key in stored.column_names and key != name]
             what = (

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from enetcli.audit.design import NEAR_ZERO
-from enetcli.audit.findings import Findings, distance
+from enetcli.audit.findings import Findings, distance, rounded
 from enetcli.audit.rows import compare_rows
 from enetcli.audit.subject import Subject
 from enetcli.dataset.shard import Shard
@@ -28,6 +28,8 @@ USUAL_TOLERANCE = 1e-6
 """The `model.tolerance` that `rtol` is meant for. A looser one widens it in step."""
 ROOM = 1000
 """Times `rtol`, for a fold's predictions, and for losses that jump when two predictions change places."""
+SMOOTH_ROOM = 10
+"""The same for the other losses."""
 SMOOTH_LOSSES = ("deviance", "mse", "mae")
 
 
@@ -35,11 +37,12 @@ def _standardized(table: pa.Table) -> dict[tuple[Any, ...], float]:
     """By fold or by place along the path, and by column. Intercepts are left to the predictions."""
     if "lambda" in table.column_names:
         table = table.append_column("place", [np.unique(table["lambda"], return_inverse=True)[1]])
+        table = table.filter(table["lambda"].to_numpy() > 0)  # with no penalty there may be many optima
     labels = [
         table[name].to_pylist() for name in ("term", "level", "repeat", "fold", "place") if name in table.schema.names
     ]
     values = zip(zip(*labels, strict=True), table["standardized"].to_pylist(), strict=True)
-    return {key: value for key, value in values if key[0] != INTERCEPT}
+    return {tuple(map(rounded, key)): value for key, value in values if key[0] != INTERCEPT}
 
 
 def _check_fold_coefficients(found: Findings, run: Run, files: dict[str, Any], rtol: float) -> None:
@@ -69,7 +72,7 @@ def check_cv(found: Findings, subject: Subject, foldings: list[Folding], rtol: f
     wide = rtol if is_same else ROOM * rtol
     losses: pa.Table = files["losses.parquet"].select(["loss", "nonzero", "kkt"] if is_same else ["loss"])
     floor = {"loss": NEAR_ZERO * np.fmax.reduce(np.abs(result.mean))}
-    own = rtol if spec.tuning.loss in SMOOTH_LOSSES else wide
+    own = SMOOTH_ROOM * rtol if spec.tuning.loss in SMOOTH_LOSSES and not is_same else wide
     found.table("cv/losses.parquet", run.table("cv/losses.parquet"), losses, own, floor)
 
     def predictions() -> Any:

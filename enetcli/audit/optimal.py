@@ -27,6 +27,8 @@ from enetcli.tuning.training import Training, outline
 
 MOMENT_TOLERANCE = 1e-6
 """How closely plain sums must confirm each centre and scale, as a share of the column's size."""
+AT_BOUND = 1e-12
+"""A coefficient this near a bound is at it: turning it into original units rounds it."""
 SCALE_TOLERANCE = 1e-6
 """G and h are known to this share."""
 
@@ -141,8 +143,8 @@ def check_optimal(found: Findings, objective: Objective, model: Model, alpha: fl
         found.fail("(intercept)", f"it is {model.intercept}, but the spec has no intercept")
     lasso = strength * objective.factor * alpha
     slope = sums.gradient / scale + strength * objective.factor * (1 - alpha) * beta * scale / objective.ridge_divisor
-    rising = np.where(beta < upper, -slope - np.where(beta >= 0, lasso, -lasso), 0)
-    falling = np.where(beta > lower, slope - np.where(beta <= 0, lasso, -lasso), 0)
+    rising = np.where(beta < upper * (1 - AT_BOUND), -slope - np.where(beta >= 0, lasso, -lasso), 0)
+    falling = np.where(beta > lower * (1 - AT_BOUND), slope - np.where(beta <= 0, lasso, -lasso), 0)
     violations = np.append(
         np.maximum(rising, falling) - sums.rounding / scale - blur(objective.learned) * np.abs(sums.gradient) / scale,
         (abs(sums.intercept_gradient) - sums.intercept_rounding) * spec.model.intercept,

@@ -110,7 +110,8 @@ def evaluate_test(result: Result) -> str:
     bootstrap, selected = result["bootstrap"], result["cv"]
     contrast = selected and (
         f"Cross-validation gave {selected['loss']} {figure(selected['mean'])} (se {figure(selected['se'], 3)}). "
-        "That is a different quantity: it scored the\nfolds' models on development rows, and was used to choose the pair."
+        "That is a different quantity: it scored the\n"
+        "folds' models on development rows, and was used to choose the pair."
     )
     return paragraphs(
         f"The refitted model on {result['rows']:,} test rows:",

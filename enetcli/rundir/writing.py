@@ -1,12 +1,14 @@
 """Writing a stage: under a lock, into a hidden draft, which one rename makes visible."""
 
 import fcntl
+import hashlib
 import json
 import platform
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -52,12 +54,20 @@ def _write(path: Path, content: Any) -> str:
     return sha256_of(path)
 
 
+@cache
+def _source_hash() -> str:
+    """Tells apart two installs from a repository that have one version number."""
+    files = sorted(Path(enetcli.__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
+
+
 def software() -> dict[str, str]:
     versions = {name: sys.modules[name].__version__ for name in LIBRARIES if name in sys.modules}
     # The last bits of exp, log and long sums depend on the vector instructions.
     vectors = np.show_config(mode="dicts").get("SIMD Extensions", {}).get("found", [])
     system = " ".join([platform.system(), platform.machine(), *vectors])
-    return {"enetcli": enetcli.__version__, "python": platform.python_version(), "platform": system, **versions}
+    own = {"enetcli": enetcli.__version__, "source": _source_hash()}
+    return {**own, "python": platform.python_version(), "platform": system, **versions}
 
 
 class Writer:

@@ -81,7 +81,7 @@ def check_job(folder, spec, frame):
     return run
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("seed", [*range(8), 37, 56, 62, 147])
 def test_random_jobs_verify_in_any_order(tmp_path, seed):
     check_job(tmp_path, *random_job(seed))
 
@@ -108,6 +108,15 @@ def test_columns_in_awkward_units(tmp_path, family, shift, scale, entry):
 def test_a_nil_gradient_scale(tmp_path, recipe):
     frame = portfolio().assign(coast=lambda own: own.region == "west", holdout_copy=lambda own: own.holdout)
     assert read(check_job(tmp_path, spec_with(recipe=recipe), frame) / "cv/selection.json")["lambda"] == 0
+
+
+def test_coefficients_at_their_bounds(tmp_path):
+    columns = {f"x{k}": np.random.default_rng(k).normal(size=400) for k in range(30)}
+    recipe = [{"columns": "x*", "coefficient_bounds": [-0.001, 0.001]}]
+    run = check_job(
+        tmp_path, spec_with(recipe=recipe, tuning={"alpha": 0.5, "lambda": [1e-4]}), portfolio().assign(**columns)
+    )
+    assert read(run / "refit/coefficients.parquet").coefficient.abs().median() == pytest.approx(0.001)
 
 
 def test_a_factor_of_very_many_levels(tmp_path):

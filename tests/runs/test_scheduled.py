@@ -153,6 +153,8 @@ def test_a_failed_gate_bars_use_until_it_is_accepted(tmp_path):
     retry = run_command("refit", link, "--new-data", data, "--out", child, "--quiet")
     assert retry.returncode == 1 and "Gate FAILED: prediction_change" in retry.stdout
     assert run_command("promote", child, link).returncode == 1
+    assert run_command("export", child, "--format", "table", "--out", out).returncode == 1
+    assert run_command("report", child, "--out", tmp_path / "report.html").returncode == 0
     (tmp_path / "deployed").mkdir()
     lone = shutil.copy(child / "refit/model.json", tmp_path / "deployed")
     for model in (child, lone):

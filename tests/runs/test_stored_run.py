@@ -2,19 +2,17 @@
 
 import shutil
 
-import pandas as pd
 import pytest
 
 import enetcli
 from tests.runs.make_stored_run import STORED
-from tests.runs.support import assert_verifies, read, saved
+from tests.runs.support import assert_verifies, read
 
 
 def test_the_stored_run_verifies_scores_and_is_refitted(tmp_path):
     run = shutil.copytree(STORED / "run", tmp_path / "run")
-    # In another file's bytes, as the solver may have changed its steps since, though not its version number.
-    data = saved(pd.read_csv(STORED / "data.csv"), tmp_path / "data.parquet")
-    assert assert_verifies(run, data=data, rtol=1e-5)["level"] == "numbers"
+    data = STORED / "data.csv"
+    assert assert_verifies(run, data=data)["level"] == "numbers"
     enetcli.predict(run, data, tmp_path / "scored.parquet")
     stored, scored = read(run / "test/predictions.parquet"), read(tmp_path / "scored.parquet").set_index("row")
     assert scored.prediction[stored.row].tolist() == pytest.approx(stored.prediction.tolist(), rel=1e-12)
