@@ -116,7 +116,7 @@ class Cluster(Workers):
 
         def own_version() -> str | None:
             """Nested, so that it travels by value to workers that have another enetcli, or none."""
-            return find_spec("enetcli") and import_module("enetcli").__version__
+            return import_module("enetcli").__version__ if find_spec("enetcli") else None
 
         for worker, version in self._client.run(own_version, on_error="ignore").items():
             if version != enetcli.__version__:
@@ -132,7 +132,7 @@ class Cluster(Workers):
 
     def _submit(self, function: Callable[..., Any], calls: Calls, is_kept: bool) -> list[Any]:
         """Arguments travel as bytes, which the scheduler neither searches nor unpickles."""
-        futures, messages, inputs, size = [], [], [], 0
+        futures, messages, inputs, size = list[Any](), list[bytes](), list[Any](), 0
 
         def send() -> None:
             futures.extend(
@@ -178,5 +178,6 @@ class Cluster(Workers):
             return list(self._client.gather(futures))
         except (KilledWorker, CancelledError, CommClosedError, ConnectionError) as problem:
             raise UnfinishedError(
-                f"The cluster at {self._address} failed: {problem}.\nCheck its workers' memory and logs, and run this again."
+                f"The cluster at {self._address} failed: {problem}.\nCheck its workers' memory and logs, and run "
+                "this again."
             ) from None

@@ -18,6 +18,11 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def part_of(whole: Any, place: int) -> Any:
+    """For taking one part of a held tuple or list."""
+    return whole[place]
+
+
 class Workers:
     """Threads in this process. The kernels, NumPy and Arrow all release the interpreter lock."""
 

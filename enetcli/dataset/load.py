@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from enetcli.errors import InputError
 from enetcli.model.model import readings_from_json, readings_to_json
 from enetcli.recipe.plan import Plan, make_plan, match_columns, role_columns, wants_labels, wants_numbers
 from enetcli.spec import Spec, suggest
-from enetcli.workers import Workers
+from enetcli.workers import Workers, part_of
 
 
 @dataclass(frozen=True)
@@ -197,7 +196,7 @@ def load_development(
     """`is_known` says that these very bytes were checked and fingerprinted before, so neither is done again."""
     spec = splitter.spec
     matched = schema.matched if schema else match_columns(spec, source)
-    pieces, read = source.pieces(columns_in_use(spec, matched)), []
+    pieces, read = source.pieces(columns_in_use(spec, matched)), list[Any]()
     if schema is None:
         read, readings = _first_pieces(workers, pieces, splitter, matched)
         if readings is None:
@@ -212,12 +211,12 @@ def load_development(
         test_pieces = test_source.pieces(columns_in_use(spec, matched, is_test_file=True))
         loaded += workers.hold(_reserved_file, ((piece, splitter, plan, not is_known) for piece in test_pieces))
         test_source.confirm_unchanged()
-    by_piece = workers.map(getitem, [(piece, 2) for piece in loaded])
+    by_piece = workers.map(part_of, [(piece, 2) for piece in loaded])
     source.confirm_unchanged()
     facts, labels = _summed(by_piece)
     kept = [k for k in range(count) if by_piece[k]["rows"]]
-    shards = workers.hold(getitem, [(loaded[k], 0) for k in kept])
-    reserved = workers.hold(getitem, [(piece, 1) for piece in loaded])
+    shards = workers.hold(part_of, [(loaded[k], 0) for k in kept])
+    reserved = workers.hold(part_of, [(piece, 1) for piece in loaded])
     dataset = Dataset(workers, spec, schema, plan, shards, [by_piece[k]["rows"] for k in kept], facts, reserved)
     if not dataset.weighted_rows:
         raise _no_rows(spec, source)
@@ -236,10 +235,10 @@ def load_test(workers: Workers, splitter: Splitter, source: Source, schema: Sche
     plan = make_plan(spec, schema.matched, schema.readings)
     pieces = source.pieces(columns_in_use(spec, schema.matched, is_test_file))
     loaded: list[Any] = workers.hold(_test, ((piece, splitter, plan, is_test_file) for piece in pieces))
-    by_piece = workers.map(getitem, [(piece, 2) for piece in loaded])
+    by_piece = workers.map(part_of, [(piece, 2) for piece in loaded])
     source.confirm_unchanged()
     facts, labels = _summed(by_piece)
-    shards = workers.hold(getitem, [(piece, 0) for piece in loaded])
+    shards = workers.hold(part_of, [(piece, 0) for piece in loaded])
     _refuse_labels(spec, plan, labels, must_occur=False)
     refuse_repeated_ids(workers, spec, shards, facts["rows"], source.path.name)
     return Dataset(workers, spec, schema, plan, shards, [facts["rows"] for facts in by_piece], facts)

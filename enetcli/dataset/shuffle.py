@@ -1,13 +1,12 @@
 """Brings rows with equal keys together, a bounded share of the keys at a time, wherever the rows are held."""
 
 from collections.abc import Callable
-from operator import getitem
 from typing import Any, TypeVar
 
 import numpy as np
 
 from enetcli.arrays import Ints, Keys
-from enetcli.workers import Workers
+from enetcli.workers import Workers, part_of
 
 T = TypeVar("T")
 BUCKET_ROWS = 1 << 22
@@ -38,7 +37,7 @@ def _restored(keyed: Keyed, *answers: Ints) -> Ints:
 
 
 def _transposed(workers: Workers, lists: list[Any], length: int) -> list[list[Any]]:
-    items = workers.hold(getitem, [(held, place) for place in range(length) for held in lists])
+    items = workers.hold(part_of, [(held, place) for place in range(length) for held in lists])
     return [items[first : first + len(lists)] for first in range(0, len(items), len(lists))]
 
 

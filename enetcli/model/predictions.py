@@ -21,7 +21,7 @@ def prediction_columns(
     exposure: Floats | None,
     has_exposure: bool,
 ) -> dict[str, Floats]:
-    """`prediction` is the total over a row's exposure. If the model has one and the rows lack it, `rate` stands alone."""
+    """`prediction` is a total over the exposure. If the model has one and the rows lack it, `rate` stands alone."""
     rate = unit_mean(family, target_transform, smearing, eta)
     units = 1.0 if exposure is None else exposure
     columns = {} if has_exposure and exposure is None else {"prediction": rate * units}

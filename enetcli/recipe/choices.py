@@ -54,7 +54,7 @@ def _reference(part: Part, encoding: Levels, reading: Reading) -> str | None:
         codes, names = encoding.names(np.array([float(written)]))
     except ValueError:
         return written
-    return names[codes[0]]
+    return names[int(codes[0])]
 
 
 def _levels(part: Part, blank: Levels, reading: Reading, values: Values, weights: Floats, is_whole: bool) -> Levels:
@@ -81,7 +81,8 @@ def _levels(part: Part, blank: Levels, reading: Reading, values: Values, weights
         if is_whole:
             why = f"is pooled into {OTHER} by min_weight" if reference in pooled else "is not among its levels"
             raise InputError(
-                f"{part.where}: the reference {part.entry.reference!r} of {blank.column!r} {why}.{suggest(reference, kept)}\n"
+                f"{part.where}: the reference {part.entry.reference!r} of {blank.column!r} "
+                f"{why}.{suggest(reference, kept)}\n"
                 f"Choose one of {', '.join(kept[:10])}{', ...' if len(kept) > 10 else ''}."
             )
         reference = None

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
@@ -38,7 +39,7 @@ def typical(moments: Moments) -> Floats:
     variance = np.divide(
         moments.squares, moments.weight, out=np.full_like(moments.weight, np.inf), where=moments.weight > 0
     )
-    return np.take_along_axis(moments.mean, variance.argmin(axis=0)[None], axis=0)[0]
+    return np.take_along_axis(moments.mean, variance.argmin(axis=0)[None], axis=0).ravel()
 
 
 def large_factor(terms: list[Term]) -> int | None:
@@ -74,7 +75,7 @@ class Layout:
     @cached_property
     def members(self) -> list[Ints]:
         """For each table, the features of each of its cells."""
-        tables = []
+        tables: list[Any] = []
         for join in self.joins:
             codes = np.indices([self.codings[k].cells for k in join]).reshape(len(join), -1).T
             tables.append(codes + [self.first_feature[k] for k in join])
@@ -156,7 +157,8 @@ class Layout:
             return result
 
         fill = (prepared_fills(learned.plan, learned.fills) - self.shift)[self.gaps]
-        entries, links = [(1 + self.gaps, 1 + linear + np.arange(len(fill)), fill)], [np.zeros((2, 0), np.int64)]
+        entries: list[tuple[Ints, Ints, Floats]] = [(1 + self.gaps, 1 + linear + np.arange(len(fill)), fill)]
+        links = [np.zeros((2, 0), np.int64)]
         for k in self.order:
             if (term := learned.terms[k]).width:
                 column, feature, value = self.codings[k].entries(term)

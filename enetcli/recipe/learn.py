@@ -122,10 +122,14 @@ def survey(workers: Workers, plan: Plan, pieces: list[Rows], included: Bools, ro
     }
 
     def landmarks(name: str, tally: Tally) -> Floats:
-        part, marks = tallied[name], []
+        part = tallied[name]
+        marks: list[Floats] = []
         for training in included:
             values, weights = tally.within(training)
-            marks += [middle_values(values, weights), [end for end in part.entry.clip or () if end is not None]]
+            marks += [
+                middle_values(values, weights),
+                np.array([end for end in part.entry.clip or () if end is not None]),
+            ]
             if part.encode != "linear":
                 fill = _fills(part, raw, dict.fromkeys(part.columns, tally), training)[part.columns.index(name)]
                 marks += cut_points(part, name, fill, values, weights)
@@ -162,7 +166,8 @@ def prepared_fills(plan: Plan, fills: Floats) -> Floats:
     """What a missing value becomes in each linear column; 0 where there is no `impute`."""
     ends = np.cumsum([len(part.columns) for part in plan.linear])
     parts = [part.preparation(None).apply(own) for part, own in zip(plan.linear, np.split(fills, ends), strict=False)]
-    return np.nan_to_num(np.concatenate([np.zeros(0), *parts]))
+    prepared: Floats = np.nan_to_num(np.concatenate([np.zeros(0), *parts]))
+    return prepared
 
 
 def measure(

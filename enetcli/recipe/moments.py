@@ -101,7 +101,9 @@ def _column_moments(term: Term, columns: Sequence[Coded], weight: Floats) -> Mom
     # Sums about a typical value keep their digits when the values are large and close together.
     pivot = float(value[0, 0]) if index.shape[1] == 1 and len(index) else 0.0
     distance = value.ravel() - pivot
-    sums = [np.bincount(place, part, size) for part in (None, weights, weights * distance, weights * distance**2)]
+    sums: list[Any] = [
+        np.bincount(place, part, size) for part in (None, weights, weights * distance, weights * distance**2)
+    ]
     low, high = np.full(size, np.inf), np.full(size, -np.inf)
     np.minimum.at(low, place, value.ravel())
     np.maximum.at(high, place, value.ravel())

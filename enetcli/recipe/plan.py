@@ -198,11 +198,16 @@ def _faults(part: Part, readings: Mapping[str, Reading]) -> Iterator[str]:
         )
         yield f"flag_missing on {name!r} needs filled numbers; {needed}."
     if part.form != "labels" and (texts := [name for name in part.columns if readings[name].kind == "text"]):
-        yield f"{texts[0]!r} holds text, but its entry treats it as numbers; give it its own entry, with encode: onehot."
+        yield (
+            f"{texts[0]!r} holds text, but its entry treats it as numbers; give it its own entry, with encode: onehot."
+        )
     if entry.encode is None and (dates := [name for name in part.columns if readings[name].kind == "date"]):
         yield f"{dates[0]!r} holds dates. Add it to data.ignore, or give it an entry with encode: linear for a trend."
     if isinstance(entry.impute, float) and not np.isfinite(part.preparation(entry.impute).apply(np.full(1, np.nan))[0]):
-        yield f"impute is {entry.impute:g}, but transform: {entry.transform} needs numbers {DOMAINS[str(entry.transform)]}."
+        yield (
+            f"impute is {entry.impute:g}, but transform: {entry.transform} needs numbers "
+            f"{DOMAINS[str(entry.transform)]}."
+        )
 
 
 def make_plan(spec: Spec, matched: Sequence[Sequence[str]], readings: Mapping[str, Reading]) -> Plan:

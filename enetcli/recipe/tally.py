@@ -48,7 +48,7 @@ def distinct_rows(
     for size in reversed(sizes):
         rest, column = np.divmod(rest, max(size, 1))
         found.append(column)
-    return totals[totals > 0], [rest, *reversed(found)]
+    return totals[totals > 0].astype(float, copy=False), [rest, *reversed(found)]
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Tally:
         weights = np.bincount(self.code, self.weight * included[self.group], len(self.values))
         present = np.flatnonzero(weights)
         values = [self.values[k] for k in present.tolist()] if isinstance(self.values, list) else self.values[present]
-        return values, weights[present]
+        return values, weights[present].astype(float, copy=False)
 
 
 def quantiles(values: Floats, weights: Floats, shares: Floats) -> tuple[Floats, Floats]:

@@ -11,21 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from enetcli.arrays import Bools, Floats
+from enetcli.arrays import Bools, Floats, Ints
+from enetcli.solver.crossing import Crossing, cross_rows
 from enetcli.solver.families import Family
 from enetcli.solver.native.packs import LANES, aligned, padded
-from enetcli.solver.sweeps import (
-    CURVATURE,
-    GRADIENT,
-    JOINED,
-    PREDICTOR,
-    RUN,
-    Block,
-    Crossing,
-    Sweep,
-    cross_rows,
-    sweep_rows,
-)
+from enetcli.solver.sweeps import CURVATURE, GRADIENT, PREDICTOR, RUN, Block, Sweep, sweep_rows
 from enetcli.solver.vectors import PANEL
 from enetcli.workers import Workers
 
@@ -44,9 +34,20 @@ def replace_arrays(block: Block, **arrays: Any) -> Block:
 
 
 def take_rows(block: Block, chosen: Bools) -> Block:
-    if chosen.all():
-        return block
-    rows = np.flatnonzero(chosen)
+    return block if chosen.all() else _rows_at(block, np.flatnonzero(chosen))
+
+
+def for_fitting(block: Block) -> Block:
+    """The rows with weight; ordered by a large factor's levels, so that its table is read from start to end."""
+    if block.core == block.features:
+        return take_rows(block, block.weight > 0)
+    rows, table = np.flatnonzero(block.weight > 0), block.members[block.codes[:, 0]].max(axis=1).argmax()
+    return _rows_at(
+        block, rows[np.argsort(block.codes[table, rows].astype(np.min_scalar_type(block.cells)), kind="stable")]
+    )
+
+
+def _rows_at(block: Block, rows: Ints) -> Block:
     return replace_arrays(block, count=len(rows), **{name: getattr(block, name).take(rows, -1) for name in ROW_ARRAYS})
 
 
@@ -95,22 +96,28 @@ def _cross(block: Block, start: int, stop: int, family: Family, coefficients: Fl
     else:
         curvature = sweep(block, start, stop, family, CURVATURE, coefficients[None], included[None])[1][0]
     direct, stride = 1 + block.floats, padded(1 + block.floats)
-    chosen = np.flatnonzero(curvature > 0).astype(np.int32)
+    chosen, any_row = np.flatnonzero(curvature > 0).astype(np.int32), block.members[block.codes[:, start]]
+    tables, members = np.nonzero(any_row)
+    order = np.argsort(any_row[tables, members])
     job = Crossing(
         block=block,
         start=start,
         count=len(chosen),
         chosen=chosen,
         curvature=curvature,
-        direct=aligned(stride * stride).reshape(stride, stride),
-        coded=np.zeros((block.features, block.core)),
+        slots=len(order),
+        slot_table=tables[order].astype(np.int32),
+        slot_member=members[order].astype(np.int32),
+        floats=aligned(stride * stride).reshape(stride, stride),
+        direct=aligned(block.features * stride).reshape(-1, stride),
+        coded=np.zeros((block.features, block.core - direct)),
         panel=aligned(PANEL * stride),
-        feature=np.zeros(block.tables * JOINED + 1, np.int32),
-        value=np.zeros(block.tables * JOINED + 1),
+        feature=np.zeros(len(order), np.int32),
+        value=np.zeros(len(order)),
     )
     cross_rows([job])
-    products = job.coded
-    products[:direct, :direct] = np.triu(job.direct[:direct, :direct])
+    products = np.hstack([job.direct[:, :direct], job.coded])
+    products[:direct, :direct] = np.triu(job.floats[:direct, :direct])
     products[range(direct), range(direct)] /= 2
     products[: block.core] += products[: block.core].T.copy()
     return products
@@ -151,7 +158,7 @@ class Design:
 
     def _slices(self, work_per_row: int, work_per_slice: int) -> list[tuple[Block, int, int]]:
         rows = sum(self.sizes)
-        wanted = min(MAX_SLICES, 2 * (rows * work_per_row // (2 * max(SLICE_WORK, 8 * work_per_slice))))
+        wanted = min(MAX_SLICES, 2 * (rows * work_per_row // (2 * max(SLICE_WORK, 3 * work_per_slice))))
         slices = []
         for block, size in zip(self.blocks, self.sizes, strict=True):
             count = max(1, round(wanted * size / rows))
@@ -186,7 +193,7 @@ class Design:
         Without coefficients, the curvature is the row's weight.
         """
         shape = self.shape
-        slices = self._slices(shape.cross_work // 8, shape.features * shape.core // 4)
+        slices = self._slices(shape.cross_work // 8, shape.features * shape.core)
         calls = [(*rows, self.family, *request) for request in requests for rows in slices]
         is_small = len(calls) * shape.features * shape.core < 8 * SLICE_WORK
         results = iter(self.workers.map(_cross, calls) if is_small else self.workers.stream(_cross, calls))

@@ -39,7 +39,7 @@ def _set_pivot(lane: Lane, j: int) -> float:
     else:
         pivot += DAMPING * max(lane.diagonal[j], lane.diagonal[0]) + (lane.diagonal[j] if j >= lane.core else 0.0)
     lane.pivot[j] = pivot
-    return pivot
+    return float(pivot)
 
 
 def _outer_vector(lane: Lane, j: int, result: Floats) -> None:

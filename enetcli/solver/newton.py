@@ -21,7 +21,7 @@ MAX_STALLS = 8
 RETREAT = 0.2
 MAX_RETREATS = 60
 """By then the step is nil, so the loss is not finite even at the start."""
-SLOW, PATIENCE = 0.3, 4
+SLOW, PATIENCE = 0.3, 6
 """After this many steps at a lambda, one that leaves more than this share of the residual asks for a new Hessian."""
 FORCING = 1e-4
 """The model is solved to this share of the residual, since it is only a model."""

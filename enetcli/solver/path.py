@@ -18,9 +18,9 @@ from enetcli.solver.vectors import PANEL
 
 ROUNDING = 1e-13
 """The relative error of a summed loss."""
-HESSIAN_PRICE = 12.0
+HESSIAN_PRICE = 16.0
 """Extra steps that a lane endures before it gets a new Hessian, per sweep that the Hessian costs."""
-FEWEST_PAIRS, MOST_PAIRS, PAIR_CELLS = 6, 192, 24_000
+FEWEST_PAIRS, MOST_PAIRS, PAIR_CELLS = 12, 192, 24_000
 """BFGS pairs save passes but slow every product with the Hessian, so a lane keeps fewer if it has many columns."""
 THREAD_WORK = 20_000
 """Numbers in all the lanes' Hessians below which a second thread costs more than it saves."""

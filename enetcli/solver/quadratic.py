@@ -75,7 +75,7 @@ def _edge(lane: Lane, j: int) -> float:
     x, is_rising = lane.trial[j], lane.direction[j] > 0.0
     if lane.l1 * lane.lasso[j] > 0.0 and (x < 0.0 if is_rising else x > 0.0):
         return 0.0
-    return lane.upper[j] if is_rising else lane.lower[j]
+    return float(lane.upper[j] if is_rising else lane.lower[j])
 
 
 def _slope_and_curvature(lane: Lane, vector: Floats, image: Floats) -> tuple[float, float]:
@@ -91,7 +91,7 @@ def _slope_and_curvature(lane: Lane, vector: Floats, image: Floats) -> tuple[flo
 def _reach(lane: Lane, j: int, length: float) -> float:
     """Column j's value after a step of this length, stopped at its edge."""
     if lane.direction[j] == 0.0:
-        return lane.trial[j]
+        return float(lane.trial[j])
     edge = _edge(lane, j)
     return edge if length >= (edge - lane.trial[j]) / lane.direction[j] else lane.trial[j] + length * lane.direction[j]
 

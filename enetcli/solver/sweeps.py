@@ -1,11 +1,9 @@
-"""The two kernels that touch rows.
+"""The kernel that passes over rows.
 
 A sweep serves sixteen fits at once, one in each place of a pack. For a run of rows it gathers the linear predictor
 from small tables, evaluates the family, and scatters the gradient back into tables of the same shape. Several
 small factors share one table, over the product of their levels, which saves a gather and a scatter for each.
 """
-
-import math
 
 from enetcli.arrays import Floats
 from enetcli.solver.families import BINOMIAL, POISSON, derivatives
@@ -18,12 +16,11 @@ from enetcli.solver.native.packs import (
     inlined,
     largest,
     load_lanes,
-    padded,
     spread_lanes,
     store,
 )
 from enetcli.solver.native.structs import Index, Struct
-from enetcli.solver.vectors import PANEL, add_multiple, add_outer_products, add_tile, clear
+from enetcli.solver.vectors import add_tile, clear
 
 JOINED = 4
 """The most factors that share a table."""
@@ -220,56 +217,3 @@ def sweep_rows(job: Sweep) -> None:
                 _transpose(job.run, count, lanes, at(job.result, first * length + start - job.start), length)
         if job.mode == GRADIENT:
             _empty_tables(job, first, lanes)
-
-
-class Crossing(Struct):
-    """Sums of curvature x feature x feature over chosen rows. Each pair is added on one side of the diagonal."""
-
-    block: Block
-    start: int
-    count: int
-    chosen: Index  # counted from start
-    curvature: Floats
-    direct: Floats  # the upper triangle for the constant and the floats, padded
-    coded: Floats  # [features, core], with half of the diagonal
-    panel: Floats  # scratch, as are the rest: [PANEL, padded(1 + floats)]
-    feature: Index  # [tables * JOINED]
-    value: Floats
-
-
-def _cross_coded(job: Crossing, row: int, root: float, floats: Floats) -> None:
-    block, feature, value, coded = job.block, job.feature, job.value, job.coded
-    count, core, members = 0, block.core, block.members
-    for t in range(block.tables):
-        cell = block.codes[t * block.count + row] * JOINED
-        x = root if t < block.plain else root * block.values[(t - block.plain) * block.count + row]
-        for m in range(cell, cell + JOINED):
-            feature[count], value[count] = members[m], x
-            count += members[m] > 0
-    for a in range(count):
-        if feature[a] >= core:  # the many-levelled factor goes last, so that it only ever names a row
-            feature[a], feature[count - 1] = feature[count - 1], feature[a]
-            value[a], value[count - 1] = value[count - 1], value[a]
-        line, x = at(coded, feature[a] * core), value[a]
-        add_multiple(x, floats, line, 1 + block.floats)
-        for b in range(a):
-            line[feature[b]] += x * value[b]
-        if feature[a] < core:
-            line[feature[a]] += 0.5 * x * x
-
-
-@Kernel
-def cross_rows(job: Crossing) -> None:
-    block, panel, chosen = job.block, job.panel, job.chosen
-    stride = padded(1 + block.floats)
-    for first in range(0, job.count, PANEL):
-        count = min(PANEL, job.count - first)
-        for i in range(count):
-            panel[i * stride] = math.sqrt(job.curvature[chosen[first + i]])
-        for j in range(block.floats):
-            x = at(block.dense, j * block.count + job.start)
-            for i in range(count):
-                panel[i * stride + 1 + j] = panel[i * stride] * x[chosen[first + i]]
-        add_outer_products(job.direct, stride, stride, panel, stride, count, 1.0)
-        for i in range(count):
-            _cross_coded(job, job.start + chosen[first + i], panel[i * stride], at(panel, i * stride))

@@ -1,6 +1,5 @@
 """`predict`: score every row of a file, a piece at a time."""
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import reduce
 from operator import or_
@@ -32,7 +31,7 @@ def _score(
     cells, first = piece.read(), models[0]
     units = read_amount(cells, exposure, first.readings[exposure], "exposure") if exposure else None
     columns: dict[str, Any] = {}
-    effects, novelties = {}, []
+    effects, novelties = dict[str, Any](), []
     for model, prefix in zip(models, ("effect", "times_effect"), strict=False):
         frame, offset = read_predictors(model, cells)
         eta = model.predictor(frame, offset)
@@ -61,8 +60,10 @@ def _refuse_recoded(novelty: Novelty, rows: int, origin: str) -> None:
     for name, count in novelty.unseen.items():
         if rows >= SIZEABLE and 2 * count > rows:
             raise InputError(
-                f"{origin}: in {count:,} of {rows:,} rows, column {name!r} has a value that the model never saw, such as "
-                f"{novelty.examples[name]!r}, so it seems to have been recoded.\nRestore the codes, or refit on the new ones."
+                f"{origin}: in {count:,} of {rows:,} rows, column {name!r} has a value that the model never saw, "
+                "such as "
+                f"{novelty.examples[name]!r}, so it seems to have been recoded.\nRestore the codes, or refit on "
+                "the new ones."
             )
 
 
@@ -106,9 +107,8 @@ def predict(
         source.confirm_unchanged()
         for novelty in novelties:
             _refuse_recoded(novelty, rows, source.path.name)
-    unseen, filled = (
-        dict(reduce(or_, (getattr(own, kind) for own in novelties), Counter())) for kind in ("unseen", "filled")
-    )
+    unseen = dict(reduce(or_, (own.unseen for own in novelties)))
+    filled = dict(reduce(or_, (own.filled for own in novelties)))
     for name, count in unseen.items():
         log.warning("%s: %s of %s rows have a level that the model never saw.", name, f"{count:,}", f"{rows:,}")
     return {"out": str(out), "rows": rows, "columns": names, "unseen": unseen, "filled": filled}

@@ -72,7 +72,8 @@ def _failures(training: Training, folding: Folding, fits: list[list[Fits]], loss
             causes["runaway"] = f"In {folding.name(fold)}, {training.runaway_message(k, column)}. {RUNAWAY_REMEDY}"
         if (is_loose := ~(kkt <= tolerance) & ~is_runaway).any():
             causes["convergence"] = (
-                f"In {folding.name(fold)}, a fit did not converge: its optimality residual is {kkt[is_loose].max():.1e}, "
+                f"In {folding.name(fold)}, a fit did not converge: its optimality residual is "
+                f"{kkt[is_loose].max():.1e}, "
                 f"and model.tolerance is {tolerance:g}. Raise the tolerance, or standardize the columns."
             )
         if (~np.isfinite(losses[k]) & ~is_runaway & ~is_loose).any():

@@ -132,7 +132,7 @@ def _predictions(result: CrossValidation) -> Iterator[pa.Table]:
 
 
 def _stability(result: CrossValidation, coefficients: pa.Table) -> dict[str, int]:
-    """In how many folds each term has a nonzero coefficient. Linear terms that never do are left out if they are many."""
+    """In how many folds each term has a nonzero coefficient. Among many terms, those at 0 are left out."""
     chosen = dict.fromkeys(zip(*(coefficients[name].to_pylist() for name in ("repeat", "fold", "term")), strict=True))
     counts = Counter(term for _, _, term in chosen if term != INTERCEPT)
     plan = result.dataset.plan

@@ -66,7 +66,7 @@ def _times(shard: Shard) -> Rows:
 
 
 def _block_starts(blocks: int, tally: Tally) -> tuple[Floats, Floats]:
-    """The first time of each block after the first, for blocks as even in weight as equal times allow; and the times before."""
+    """The times just after and just before each cut, for blocks as even in weight as equal times allow."""
     values, weights = tally.within(np.ones(1, bool))
     times, before = np.asarray(values), (np.cumsum(weights) - weights) / weights.sum()
     places = [0]

@@ -77,7 +77,8 @@ def _refuse_split_groups(dataset: Dataset, codes: list[Ints]) -> None:
     found = reduce_by_key(workers, keyed, sum(dataset.sizes), straddling)
     for label, rows in examples(workers, dataset.shards, "group_key", found).items():
         raise InputError(
-            f"{spec.where('folds')}: the group {label} ({spec.data.group}), in rows {', '.join(map(str, rows[:5]))}, is "
+            f"{spec.where('folds')}: the group {label} ({spec.data.group}), in rows "
+            f"{', '.join(map(str, rows[:5]))}, is "
             f"split across folds; {sum(map(len, found)):,} groups are in all.\n"
             "Give each group one fold, or let folds.k generate folds that keep groups whole."
         )
@@ -141,7 +142,7 @@ def _refuse_unusable(dataset: Dataset, folding: Folding) -> None:
     where, loss = spec.where("folds"), spec.tuning.loss
     remedy = "Use fewer folds, or generated ones with stratify: true."
     refuse_no_events(dataset, sums)
-    for fold in np.flatnonzero(sums[1] == 0):
+    for fold in np.flatnonzero(sums[1] == 0).tolist():
         raise InputError(
             f"{where}: {folding.name(fold)} has no rows with any weight.\nUse fewer folds than rows or groups."
         )

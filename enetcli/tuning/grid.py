@@ -21,7 +21,8 @@ def automatic(grid: AutoGrid, alpha: float, gradient: float, curvature: float, i
     by_lasso = gradient / alpha if alpha > 0 else math.inf
     by_ridge = curvature / (1 - alpha) if alpha < 1 else math.inf
     ratio = grid.min_ratio or (WIDE_RATIO if is_wide else TALL_RATIO)
-    return np.geomspace(min(by_lasso, RIDGE_REACH * by_ridge), ratio * min(by_lasso, by_ridge), grid.count).tolist()
+    largest, smallest = min(by_lasso, RIDGE_REACH * by_ridge), ratio * min(by_lasso, by_ridge)
+    return list(map(float, np.geomspace(largest, smallest, grid.count)))
 
 
 def make_grid(spec: Spec, design: Design, null: NullFit, scales: Scales, columns: int) -> Grid:

@@ -39,7 +39,7 @@ class Ranking:
 
     @np.errstate(all="ignore")
     def score(self, loss: str, ranked_y: Floats, ranked_weight: Floats) -> float:
-        """Both are areas under a curve that runs straight across ties: the Lorenz curve, and the ROC curve turned over."""
+        """Both are areas under a curve that is straight across ties: Lorenz's, and the ROC curve turned over."""
         actual = ranked_weight * ranked_y
         across, up = self.shares(ranked_weight if loss == "gini" else ranked_weight - actual), self.shares(actual)
         area = float(np.einsum("i,i", np.diff(across), up[1:] + up[:-1])) / 2

@@ -63,7 +63,8 @@ def refuse_too_large(needed: int, plan: Plan, terms: list[Term]) -> None:
         ]
         width, where, name = max(widths)
         raise InputError(
-            f"{where}: this job needs about {needed / GIGABYTE:,.1f} GB of memory, and {available / GIGABYTE:,.1f} GB are "
+            f"{where}: this job needs about {needed / GIGABYTE:,.1f} GB of memory, and "
+            f"{available / GIGABYTE:,.1f} GB are "
             f"free. The most columns, {width:,}, come from {name}.\n"
             "Pool thin levels with min_weight, use fewer bands, or drop an interaction. For many rows, use --scheduler."
         )

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +14,7 @@ from enetcli.recipe.layout import Layout, make_layout, typical
 from enetcli.recipe.learn import Learned, Survey, choose_terms, measure, survey
 from enetcli.recipe.tally import Rows
 from enetcli.recipe.terms import Term
-from enetcli.solver.design import Design, predictors, take_rows
+from enetcli.solver.design import Design, for_fitting, predictors, take_rows
 from enetcli.solver.families import Family
 from enetcli.solver.problem import Problem
 from enetcli.solver.sweeps import Block
@@ -52,17 +53,13 @@ def outline(dataset: Dataset, codes: list[Ints] | None = None, training: Bools |
     """For the given training sets, if any, and then for all the development rows."""
     workers, plan, rows = dataset.workers, dataset.plan, dataset.weighted_rows
     included = np.ones((1, 1), bool) if training is None else np.vstack([training, np.ones_like(training[0])])
-    pieces = workers.hold(_rows, list(zip(dataset.shards, codes or [None] * len(dataset.shards), strict=True)))
+    pieces = workers.hold(_rows, list(zip_longest(dataset.shards, codes or ())))
     found = survey(workers, plan, pieces, included, rows)
     chosen = [choose_terms(plan, found, groups) for groups in included[::-1]][::-1]
     layout = make_layout(plan, found, [terms for _, terms in chosen], rows)
     memory = estimate(dataset.spec, layout, chosen[-1][1], rows, len(included))
     refuse_too_large(memory.total - memory.rows * workers.is_remote, plan, chosen[-1][1])
     return Outline(dataset, pieces, included, found, chosen, layout, memory)
-
-
-def _weighted(block: Block) -> Block:
-    return take_rows(block, block.weight > 0)
 
 
 def _count(block: Block) -> int:
@@ -113,7 +110,7 @@ class Training(Recipes):
         is_shifted = spec.model.family == "gaussian" and spec.model.intercept
         base = float(typical(outline.found.target)[0]) if is_shifted else 0.0
         blocks = workers.hold(layout.block, [(piece, base) for piece in outline.pieces])
-        weighted = workers.hold(_weighted, [(block,) for block in blocks])
+        weighted = workers.hold(for_fitting, [(block,) for block in blocks])
         sizes = workers.map(_count, [(block,) for block in weighted])
         return cls(
             outline, outline.learn(), blocks, Design(workers, family_of(spec), layout.shape, weighted, sizes), base
@@ -136,7 +133,9 @@ class Training(Recipes):
         sums = self.design.workers.map(
             _residual_sums, [(block, coefficients, included) for block in self.design.blocks]
         )
-        return np.divide(np.sum(sums, axis=0), [problem.weight for problem in problems])
+        return np.array(
+            [sum(own) / problem.weight for own, problem in zip(zip(*sums, strict=True), problems, strict=True)]
+        )
 
     def runaway_message(self, k: int, column: int) -> str:
         learned = self.learned[k]

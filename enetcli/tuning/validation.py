@@ -25,7 +25,7 @@ def _weighted_losses(rows: Block, fits: Fits, family: Family, loss: str, base: f
     if loss == "deviance":
         everyone = np.ones((len(coefficients), len(fits.problem.included)), bool)
         sums = sweep(rows, 0, rows.count, family, LOSS, coefficients, everyone)[0]
-        return np.maximum(2 * (sums - (rows.weight * family.saturated(rows.y)).sum()), 0)
+        return np.maximum(2 * (sums - float((rows.weight * family.saturated(rows.y)).sum())), 0.0)
     found, step = [], LANES * max(1, PREDICTIONS_A_CALL // (LANES * max(1, rows.count)))
     for first in range(0, len(coefficients), step):
         eta = predictors(rows, coefficients[first : first + step])

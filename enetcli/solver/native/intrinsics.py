@@ -150,12 +150,12 @@ def _on_bits(*steps: tuple[str, int]) -> Callable[..., Any]:
 
 
 def into_exponent(pack: Floats) -> Floats:
-    return (pack.view("u8") << 52).view("f8")
+    return np.asarray(pack.view("u8") << 52).view(np.float64)
 
 
 def from_exponent(pack: Floats) -> Floats:
     """The biased exponent plus 2^52."""
-    return (pack.view("u8") >> 52 | TWO_52_BITS).view("f8")
+    return np.asarray(pack.view("u8") >> 52 | TWO_52_BITS).view(np.float64)
 
 
 MIXED = (PackType, PackType), (PackType, types.Number), (types.Number, PackType)

@@ -23,7 +23,7 @@ from enetcli.solver.native.structs import Struct
 S = TypeVar("S", bound=Struct)
 KERNEL_MODULES = tuple(
     f"enetcli.solver.{name}"
-    for name in ("families", "vectors", "basis", "sweeps", "lane", "factor", "quadratic", "newton")
+    for name in ("families", "vectors", "basis", "sweeps", "crossing", "lane", "factor", "quadratic", "newton")
 )
 _loading = threading.Lock()
 _Slot = ctypes.c_int64 * 1

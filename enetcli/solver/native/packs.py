@@ -67,7 +67,7 @@ def largest(pack: Pack) -> float:
     return float(pack.max())
 
 
-def if_above(left: Pack, right: Pack | float, then: Pack | float, otherwise: Pack | float) -> Pack:
+def if_above(left: Pack | float, right: Pack | float, then: Pack | float, otherwise: Pack | float) -> Pack:
     return np.where(left > right, then, otherwise)
 
 

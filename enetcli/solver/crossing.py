@@ -1,0 +1,65 @@
+"""The kernel that builds a Hessian: sums of curvature x feature x feature over chosen rows."""
+
+import math
+
+from enetcli.arrays import Floats
+from enetcli.solver.native.loader import Kernel
+from enetcli.solver.native.packs import WIDTH, at, load, padded, store
+from enetcli.solver.native.structs import Index, Struct
+from enetcli.solver.sweeps import JOINED, Block
+from enetcli.solver.vectors import PANEL, add_outer_products
+
+
+class Crossing(Struct):
+    """A row has one coded feature in each slot: a member of its cell in some table. A large factor's slot is last."""
+
+    block: Block
+    start: int
+    count: int
+    chosen: Index  # counted from start
+    curvature: Floats
+    slots: int
+    slot_table: Index
+    slot_member: Index
+    floats: Floats  # the upper triangle for the constant and the floats, padded
+    direct: Floats  # [features, padded(1 + floats)]: the coded features against those
+    coded: Floats  # [features, core - 1 - floats]: each pair on one side of the diagonal, and half of the diagonal
+    panel: Floats  # scratch, as are the rest: [PANEL, padded(1 + floats)]
+    feature: Index
+    value: Floats
+
+
+def _cross_coded(job: Crossing, row: int, floats: Floats) -> None:
+    """`floats` are the row's constant and floats, times the root of its curvature."""
+    block, feature, value, coded, direct = job.block, job.feature, job.value, job.coded, job.direct
+    first, stride = 1 + block.floats, padded(1 + block.floats)
+    width = block.core - first
+    for a in range(job.slots):
+        table = job.slot_table[a]
+        own = block.members[block.codes[table * block.count + row] * JOINED + job.slot_member[a]]
+        x = floats[0] if table < block.plain else floats[0] * block.values[(table - block.plain) * block.count + row]
+        for j in range(0, stride, WIDTH):
+            store(direct, own * stride + j, load(direct, own * stride + j) + x * load(floats, j))
+        line = at(coded, own * width)
+        for b in range(a):
+            line[feature[b]] += x * value[b]
+        feature[a], value[a] = own - first, x
+        if own - first < width:
+            line[own - first] += 0.5 * x * x
+
+
+@Kernel
+def cross_rows(job: Crossing) -> None:
+    block, panel, chosen = job.block, job.panel, job.chosen
+    stride = padded(1 + block.floats)
+    for first in range(0, job.count, PANEL):
+        count = min(PANEL, job.count - first)
+        for i in range(count):
+            panel[i * stride] = math.sqrt(job.curvature[chosen[first + i]])
+        for j in range(block.floats):
+            x = at(block.dense, j * block.count + job.start)
+            for i in range(count):
+                panel[i * stride + 1 + j] = panel[i * stride] * x[chosen[first + i]]
+        add_outer_products(job.floats, stride, stride, panel, stride, count, 1.0)
+        for i in range(count):
+            _cross_coded(job, job.start + chosen[first + i], at(panel, i * stride))
