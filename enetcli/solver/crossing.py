@@ -23,7 +23,7 @@ class Crossing(Struct):
     slot_member: Index
     floats: Floats  # the upper triangle for the constant and the floats, padded
     direct: Floats  # [features, padded(1 + floats)]: the coded features against those
-    coded: Floats  # [features, core - 1 - floats]: each pair on one side of the diagonal, and half of the diagonal
+    coded: Floats  # [features, core - 1 - floats]: each pair on one side of the diagonal
     panel: Floats  # scratch, as are the rest: [PANEL, padded(1 + floats)]
     feature: Index
     value: Floats
@@ -32,20 +32,22 @@ class Crossing(Struct):
 def _cross_coded(job: Crossing, row: int, floats: Floats) -> None:
     """`floats` are the row's constant and floats, times the root of its curvature."""
     block, feature, value, coded, direct = job.block, job.feature, job.value, job.coded, job.direct
-    first, stride = 1 + block.floats, padded(1 + block.floats)
+    members, codes, slot_table, slot_member = block.members, block.codes, job.slot_table, job.slot_member
+    first, stride, rows, plain, root = 1 + block.floats, padded(1 + block.floats), block.count, block.plain, floats[0]
     width = block.core - first
     for a in range(job.slots):
-        table = job.slot_table[a]
-        own = block.members[block.codes[table * block.count + row] * JOINED + job.slot_member[a]]
-        x = floats[0] if table < block.plain else floats[0] * block.values[(table - block.plain) * block.count + row]
-        for j in range(0, stride, WIDTH):
-            store(direct, own * stride + j, load(direct, own * stride + j) + x * load(floats, j))
-        line = at(coded, own * width)
-        for b in range(a):
+        table = slot_table[a]
+        feature[a] = members[codes[table * rows + row] * JOINED + slot_member[a]] - first
+        value[a] = root if table < plain else root * block.values[(table - plain) * rows + row]
+    for j in range(0, stride, WIDTH):
+        pack = load(floats, j)
+        for a in range(job.slots):
+            place = (first + feature[a]) * stride + j
+            store(direct, place, load(direct, place) + value[a] * pack)
+    for a in range(job.slots):
+        line, x = at(coded, (first + feature[a]) * width), value[a]
+        for b in range(a + (feature[a] < width)):
             line[feature[b]] += x * value[b]
-        feature[a], value[a] = own - first, x
-        if own - first < width:
-            line[own - first] += 0.5 * x * x
 
 
 @Kernel

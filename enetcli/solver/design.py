@@ -118,7 +118,7 @@ def _cross(block: Block, start: int, stop: int, family: Family, coefficients: Fl
     cross_rows([job])
     products = np.hstack([job.direct[:, :direct], job.coded])
     products[:direct, :direct] = np.triu(job.floats[:direct, :direct])
-    products[range(direct), range(direct)] /= 2
+    products[range(block.core), range(block.core)] /= 2
     products[: block.core] += products[: block.core].T.copy()
     return products
 

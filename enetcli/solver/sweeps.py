@@ -92,37 +92,28 @@ def _fill_tables(job: Sweep, first: int, lanes: int) -> None:
         store(table, (direct + cell) * LANES, effect)
 
 
-def _gather_floats(job: Sweep, start: int, count: int) -> None:
-    """Start each row's predictor from the constant, the offset and the floats."""
+def _gather(job: Sweep, start: int, count: int) -> None:
     block, table, eta, used = job.block, job.table, job.run, job.used
-    offset, dense, rows, constant = at(block.offset, start), at(block.dense, start), block.count, load_lanes(table, 0)
-    for i in range(count):
-        store(eta, i * LANES, constant + offset[i])
-    for k in range(0, job.in_use - 3, 4):
-        x0, b0 = at(dense, used[k] * rows), load_lanes(table, (1 + used[k]) * LANES)
-        x1, b1 = at(dense, used[k + 1] * rows), load_lanes(table, (1 + used[k + 1]) * LANES)
-        x2, b2 = at(dense, used[k + 2] * rows), load_lanes(table, (1 + used[k + 2]) * LANES)
-        x3, b3 = at(dense, used[k + 3] * rows), load_lanes(table, (1 + used[k + 3]) * LANES)
-        for i in range(count):
-            store(eta, i * LANES, load_lanes(eta, i * LANES) + x0[i] * b0 + x1[i] * b1 + x2[i] * b2 + x3[i] * b3)
-    for k in range(job.in_use & -4, job.in_use):
-        x0, b0 = at(dense, used[k] * rows), load_lanes(table, (1 + used[k]) * LANES)
-        for i in range(count):
-            store(eta, i * LANES, load_lanes(eta, i * LANES) + x0[i] * b0)
-
-
-def _gather_tables(job: Sweep, start: int, count: int) -> None:
-    block, eta = job.block, job.run
     codes, values, rows, plain, tables = block.codes, block.values, block.count, block.plain, block.tables
-    cells = at(job.table, (1 + block.floats) * LANES)
+    offset, constant, cells = block.offset, load_lanes(table, 0), at(table, (1 + block.floats) * LANES)
+    dense, in_fours, in_use = at(block.dense, start), job.in_use & -4, job.in_use
     for i in range(count):
-        found = load_lanes(eta, i * LANES)
+        found = constant + offset[start + i]
+        for k in range(in_fours, in_use):
+            found = found + dense[used[k] * rows + i] * load_lanes(table, (1 + used[k]) * LANES)
         for t in range(plain):
             found = found + load_lanes(cells, codes[t * rows + start + i] * LANES)
         for t in range(plain, tables):
             x = values[(t - plain) * rows + start + i]
             found = found + x * load_lanes(cells, codes[t * rows + start + i] * LANES)
         store(eta, i * LANES, found)
+    for k in range(0, in_fours, 4):
+        x0, b0 = at(dense, used[k] * rows), load_lanes(table, (1 + used[k]) * LANES)
+        x1, b1 = at(dense, used[k + 1] * rows), load_lanes(table, (1 + used[k + 1]) * LANES)
+        x2, b2 = at(dense, used[k + 2] * rows), load_lanes(table, (1 + used[k + 2]) * LANES)
+        x3, b3 = at(dense, used[k + 3] * rows), load_lanes(table, (1 + used[k + 3]) * LANES)
+        for i in range(count):
+            store(eta, i * LANES, load_lanes(eta, i * LANES) + x0[i] * b0 + x1[i] * b1 + x2[i] * b2 + x3[i] * b3)
 
 
 @inlined
@@ -201,8 +192,7 @@ def sweep_rows(job: Sweep) -> None:
             clear(job.sums, (1 + block.floats + block.cells) * LANES)
         for start in range(job.start, job.stop, RUN):
             count = min(RUN, job.stop - start)
-            _gather_floats(job, start, count)
-            _gather_tables(job, start, count)
+            _gather(job, start, count)
             if job.mode != PREDICTOR:
                 # Naming the commonest families gives each a loop of its own, with its constants in registers.
                 if job.family == POISSON:
