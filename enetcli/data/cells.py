@@ -39,6 +39,8 @@ class Cells:
         """The rows where the mask is true."""
         if mask.all():
             return self
+        if not mask.any():
+            return replace(self, table=self.table.schema.empty_table(), rows=self.rows[:0].copy(), strays={})
         rows = self.rows[mask]
         strays = {row: what for row, what in self.strays.items() if row in rows}
         return replace(self, table=self.table.filter(pa.array(mask)), rows=rows, strays=strays)

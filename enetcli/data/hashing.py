@@ -82,10 +82,12 @@ def _byte_sums(texts: pa.Array) -> Keys:
 
 def _splitmix(values: Keys) -> Keys:
     """One step of Steele, Lea and Flood's SplitMix64, which is one-to-one."""
-    mixed = values + np.uint64(0x9E3779B97F4A7C15)
-    mixed ^= mixed >> np.uint64(30)
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
-    mixed ^= mixed >> np.uint64(27)
-    mixed *= np.uint64(0x94D049BB133111EB)
-    mixed ^= mixed >> np.uint64(31)
-    return mixed
+    result = values + np.uint64(0x9E3779B97F4A7C15)
+    for start in range(0, len(result), 4 * BLOCK):
+        mixed = result[start : start + 4 * BLOCK]
+        mixed ^= mixed >> np.uint64(30)
+        mixed *= np.uint64(0xBF58476D1CE4E5B9)
+        mixed ^= mixed >> np.uint64(27)
+        mixed *= np.uint64(0x94D049BB133111EB)
+        mixed ^= mixed >> np.uint64(31)
+    return result

@@ -6,7 +6,9 @@ result depends on how many threads or machines ran them.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import reduce
+from itertools import islice, pairwise
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -176,13 +178,9 @@ class Design:
         calls = [
             (*rows, self.family, GRADIENT, coefficients[part], included[part]) for part in parts for rows in slices
         ]
-        results = iter(self.workers.map(sweep, calls))
-        loss, gradient = np.zeros(lanes), np.zeros_like(coefficients)
-        for part in parts:
-            for _ in slices:
-                more_loss, more_gradient = next(results)
-                loss[part] += more_loss
-                gradient[part] += more_gradient
+        results = self.workers.map(sweep, calls)
+        by_part = [results[first : first + len(slices)] for first in range(0, len(results), len(slices))]
+        loss, gradient = (np.concatenate([reduce(add, (own[k] for own in part)) for part in by_part]) for k in (0, 1))
         self.passes += 1
         self.pass_bytes = max(self.pass_bytes, 2 * len(slices) * coefficients.nbytes)
         return loss, gradient
@@ -198,7 +196,4 @@ class Design:
         is_small = len(calls) * shape.features * shape.core < 8 * SLICE_WORK
         results = iter(self.workers.map(_cross, calls) if is_small else self.workers.stream(_cross, calls))
         for _ in requests:
-            products = next(results)
-            for _ in slices[1:]:
-                products = products + next(results)
-            yield products
+            yield reduce(add, islice(results, len(slices)))

@@ -50,8 +50,8 @@ def _group_sums(block: Block, family: Family, groups: int) -> Floats:
     """[5, groups]: weighted sums of y, of the offset's effect, of the saturated loss and its size, and of |offset|."""
     effect = block.offset if family.link_name != "log" else np.exp(block.offset)
     saturated = family.saturated(block.y)
-    terms = block.y, effect, saturated, np.abs(saturated), np.abs(block.offset)
-    return np.array([np.bincount(block.group, block.weight * term, groups) for term in terms])
+    terms, group = (block.y, effect, saturated, np.abs(saturated), np.abs(block.offset)), block.group.astype(np.intp)
+    return np.array([np.bincount(group, block.weight * term, groups) for term in terms])
 
 
 def _first_guess(problem: Problem, family: Family, mean: float, effect: float) -> tuple[Floats, float]:

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -146,12 +148,15 @@ def travel(
 
     def advance_all(chosen: list[Lane]) -> None:
         shares = min(len(chosen), workers.jobs if is_threaded else 1)
-        workers.here(advance, [(chosen[first::shares],) for first in range(shares)])
+        # Neighbouring lanes share a fold's arrays, so they stay on one thread.
+        ends = [len(chosen) * share // shares for share in range(shares + 1)]
+        workers.here(advance, [(chosen[first:last],) for first, last in pairwise(ends)])
 
     active, must_sweep, stops = list(range(len(lanes))), True, sum(lane.stops for lane in lanes)
     while active:
         if must_sweep:
-            losses[active, 0], gradients[active] = design.gradients(coefficients[active], included[active])
+            rows: Any = active if len(active) < len(lanes) else slice(None)
+            losses[rows, 0], gradients[rows] = design.gradients(coefficients[rows], included[rows])
         advance_all([lanes[k] for k in active])
         if stale := [lane for lane in lanes if lane.status == NEEDS_HESSIAN]:
             _renew_hessians(design, routes, lanes, hessians)
