@@ -29,7 +29,7 @@ def listed(value):
 
 def text(value):
     """A level's name: 7.0 is "7"."""
-    return value if isinstance(value, str) else repr(float(value)).removesuffix(".0")
+    return value if isinstance(value, str) else repr(float(value) + 0.0).removesuffix(".0")
 
 
 def response(spec, frame):

@@ -84,6 +84,7 @@ class Lane(Struct):
 
     # The working set: the columns that this step may move.
     working: int
+    radius: float  # how far from the point any coefficient may go
     work: Index
     free: Index
     model_gradient: Floats

@@ -12,7 +12,7 @@ from enetcli.solver.lane import FINISHED, NEEDS_HESSIAN, SWEEPING, Lane, combine
 from enetcli.solver.native.loader import Kernel
 from enetcli.solver.native.packs import WIDTH, at, if_above, largest, load, spread, store, total
 from enetcli.solver.quadratic import minimise_model, survey
-from enetcli.solver.vectors import clear, copy, dot
+from enetcli.solver.vectors import copy, dot
 
 MAX_STEPS = 300
 """At one lambda. Newton's method on an exponential gains only 1 in the predictor a step when far away."""
@@ -23,6 +23,8 @@ MAX_RETREATS = 60
 """By then the step is nil, so the loss is not finite even at the start."""
 SLOW, PATIENCE = 0.3, 6
 """After this many steps at a lambda, one that leaves more than this share of the residual asks for a new Hessian."""
+REACH = 3.0
+"""A step moves no coefficient by more than this, or than the largest coefficient: the model is only local."""
 FORCING = 1e-4
 """The model is solved to this share of the residual, since it is only a model."""
 MARGIN = 0.25
@@ -71,19 +73,23 @@ def _choose_working_set(lane: Lane) -> None:
     lane.working = count
 
 
+def _multiply_step(lane: Lane, result: Floats) -> None:
+    """result = H (trial - point), for every column. The step is left in `direction`."""
+    for j in range(lane.columns):
+        lane.work[j], lane.direction[j] = j, lane.trial[j] - lane.point[j]
+    lane.working = lane.columns
+    multiply(lane, lane.direction, result)
+
+
 def _learn_curvature(lane: Lane, gradient: Floats) -> None:
     """Add the BFGS pair that makes H map the last step onto the change in the gradient that it caused."""
     if lane.pairs == lane.room:
         lane.pairs = 0
     gained = at(lane.corrections, 2 * lane.pairs * lane.columns)
-    lost, step, image = at(gained, lane.columns), lane.direction, lane.image
-    for k in range(lane.working):
-        step[lane.work[k]] = lane.trial[lane.work[k]] - lane.point[lane.work[k]]
-    multiply(lane, step, image)
-    clear(gained, 2 * lane.columns)
-    for k in range(lane.working):
-        j = lane.work[k]
-        gained[j], lost[j] = gradient[j] - lane.gradient[j], image[j]
+    lost, step = at(gained, lane.columns), lane.direction
+    _multiply_step(lane, lost)
+    for j in range(0, lane.columns, WIDTH):
+        store(gained, j, load(gradient, j) - load(lane.gradient, j))
     actual, modelled = dot(gained, step, lane.columns), dot(lost, step, lane.columns)
     # A pair far from the model, or lost in rounding, would do harm.
     if 0.2 * modelled < actual < 5.0 * modelled and actual > 1e-8 * lane.noise:
@@ -125,10 +131,7 @@ def _take_trial(lane: Lane) -> bool:
     """Move to the trial point if the objective allows. Otherwise shorten the step."""
     gradient, work = lane.projected, lane.work
     if lane.quadratic and not lane.by_rows and lane.loss < math.inf:
-        for j in range(lane.columns):  # no sweep was needed: the model is the loss
-            work[j], lane.direction[j] = j, lane.trial[j] - lane.point[j]
-        lane.working = lane.columns
-        multiply(lane, lane.direction, gradient)
+        _multiply_step(lane, gradient)  # no sweep was needed: the model is the loss
         for j in range(0, lane.columns, WIDTH):
             store(gradient, j, load(gradient, j) + load(lane.gradient, j))
         loss = lane.loss + 0.5 * (
@@ -176,8 +179,10 @@ def _settle(lane: Lane) -> None:
 
 def _propose(lane: Lane) -> None:
     _choose_working_set(lane)
+    lane.radius = math.inf if lane.quadratic else REACH
     for k in range(lane.working):
-        lane.model_gradient[lane.work[k]] = lane.gradient[lane.work[k]]
+        j = lane.work[k]
+        lane.model_gradient[j], lane.radius = lane.gradient[j], max(lane.radius, abs(lane.point[j]))
     if lane.by_rows and not (lane.quadratic and lane.age):
         _read_rows(lane)
     goal, residual = MARGIN * lane.tolerances[lane.stop], lane.residual

@@ -104,17 +104,24 @@ def _move(lane: Lane, length: float, image: Floats, factor: float) -> None:
 
 
 def _search(lane: Lane) -> bool:
-    """Move along `direction`. False if the model cannot be lowered that way."""
+    """Move along `direction`. False if the model cannot be lowered that way, or not within the radius."""
     work, direction, step = lane.work, lane.direction, lane.newton
     slope, curvature = _slope_and_curvature(lane, direction, lane.image)
-    nearest = math.inf
+    nearest = farthest = math.inf
     for k in range(lane.working):
         j = work[k]
         if direction[j] != 0.0:
             nearest = min(nearest, (_edge(lane, j) - lane.trial[j]) / direction[j])
-    length = slope / curvature if curvature > 0.0 else nearest
-    if not (slope > 0.0 and length < math.inf):
+            farthest = min(
+                farthest, (lane.point[j] + math.copysign(lane.radius, direction[j]) - lane.trial[j]) / direction[j]
+            )
+    best = slope / curvature if curvature > 0.0 else math.inf
+    if not (slope > 0.0 and min(best, nearest, farthest) < math.inf):
         return False
+    if farthest < min(best, nearest):
+        _move(lane, farthest, lane.image, farthest)
+        return False
+    length = min(best, farthest) if min(best, farthest) < math.inf else nearest
     for _ in range(PROJECTIONS):
         if length <= nearest:
             break
@@ -125,7 +132,7 @@ def _search(lane: Lane) -> bool:
             _move(lane, length, lane.projected, 1.0)
             return True
         length *= 0.3
-    length = min(nearest, slope / curvature) if curvature > 0.0 else nearest
+    length = min(nearest, best)
     _move(lane, length, lane.image, length)
     return True
 
@@ -152,7 +159,5 @@ def minimise_model(lane: Lane, goal: float) -> None:
         if not is_restart:
             lane.waste += 2.0 * lane.working * lane.span + float(lane.size) * lane.size
         if not _search(lane):
-            if is_restart:
-                lane.factored = 0
-                return
-            previous = 0.0
+            lane.factored = 0
+            return

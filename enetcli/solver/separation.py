@@ -15,17 +15,21 @@ from enetcli.solver.sweeps import Block
 
 FAR = 1.0
 """A move in the linear predictor that no converged fit makes."""
+GONE = 15.0
+"""A row this far towards its target no longer weighs on the fit, and may drift either way."""
 STRAY = 0.01
 """The share of that move which other rows may make by way of settling."""
 
 
 def _moves(block: Block, family: Family, included: Bools, coefficients: Floats) -> tuple[float, float]:
-    """The largest move of any training row, and the largest that does not head for a perfect fit at infinity."""
+    """The largest move of a training row towards a perfect fit at infinity, and the largest that spoils a fit."""
     rows = take_rows(block, included[block.group])
     before, after = predictors(rows, coefficients)
-    move, perfect = after - before, family.link(rows.y)
-    is_escaping = np.isinf(perfect) & (np.sign(perfect) == np.sign(move))
-    return float(np.abs(move).max(initial=0)), float(np.abs(move[~is_escaping]).max(initial=0))
+    move, perfect = np.abs(after - before), family.link(rows.y)
+    wanted = np.sign(perfect) * np.isinf(perfect)
+    ordinary = np.nan_to_num(family.link(rows.y.sum(keepdims=True) / max(1, rows.count)), posinf=0, neginf=0)
+    is_escaping, has_escaped = wanted * (after - before) > 0, wanted * (after - ordinary) > GONE
+    return float(move[is_escaping].max(initial=0)), float(move[~is_escaping & ~has_escaped].max(initial=0))
 
 
 def runaway_column(design: Design, problem: Problem, loose: Floats, tight: Floats) -> int | None:

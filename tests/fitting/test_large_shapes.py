@@ -87,6 +87,7 @@ def test_pieces_and_lumped_values_change_nothing(fit, monkeypatch, folds, loss):
         {"interact": ["age", "shade"]},
     ]
     sections = {"data": {"id": "id", "group": "customer"}, "test": {"fraction": 0.2}, "tuning": {"loss": loss}}
+    sections["model"] = {"tolerance": 1e-10}
     spec, frame = job(recipe, "poisson", folds=folds, **sections), toy(900)
     whole = fit(spec, frame)
     monkeypatch.setattr("enetcli.data.source.PIECE_ROWS", 130)

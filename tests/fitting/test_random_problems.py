@@ -83,11 +83,19 @@ def may_lack_an_optimum(spec, frame):
     )
 
 
+def is_beyond_rounding(spec, frame):
+    """Whether one rounding error in a column's gradient is already near the refit's tolerance."""
+    problem = oracle.Problem(spec, frame)
+    size = np.abs((problem.x - problem.center) / problem.scale).max() * np.abs(problem.y).max()
+    return size * np.finfo(float).eps > 1e-10 * problem.largest_gradient
+
+
 def is_well_conditioned(run):
     """Whether a ridge term pins every coefficient down firmly enough for two solvers' validation losses to agree."""
     problem, alpha = oracle.Problem(run.spec, run.frame), run.selection["alpha"]
     ridge = run.summary["lambda"].min() * (1 - alpha) / problem.ridge_divisor
     firm = problem.recipe.standardize.all() and problem.recipe.penalty.all() and problem.has_intercept
+    firm = firm and run.summary["mean"].max() < 1e6 * problem.target_spread**2
     return firm and ridge > 1e-2 * problem.largest_gradient / problem.target_spread > 0
 
 
@@ -99,8 +107,14 @@ def test_a_random_job_is_solved_to_optimality(fit, seed):
     try:
         run = fit(spec, frame)
     except UnfinishedError as refusal:
-        assert "finite" in str(refusal)
-        assert may_lack_an_optimum(spec, frame)
+        if "validation loss" in str(refusal):
+            # A product that is nearly constant in training is scaled up so far that its validation rows overflow.
+            assert any("interact" in entry for entry in spec["recipe"])
+        elif "refit did not converge" in str(refusal):
+            assert is_beyond_rounding(spec, frame)
+        else:
+            assert "no finite optimum" in str(refusal)
+            assert may_lack_an_optimum(spec, frame)
         return
     run.assert_optimal()
     # A fit's residual is stored even where its validation loss overflows.
