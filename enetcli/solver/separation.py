@@ -15,7 +15,7 @@ from enetcli.solver.sweeps import Block
 
 FAR = 1.0
 """A move in the linear predictor that no converged fit makes."""
-GONE = 15.0
+GONE = 10.0
 """A row this far towards its target no longer weighs on the fit, and may drift either way."""
 STRAY = 0.01
 """The share of that move which other rows may make by way of settling."""
