@@ -3,7 +3,8 @@
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +35,11 @@ class Cells:
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @cached_property
+    def parsed(self) -> dict[str, Any]:
+        """Columns that have been parsed already."""
+        return {}
 
     def take(self, mask: Bools) -> "Cells":
         """The rows where the mask is true."""

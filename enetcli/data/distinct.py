@@ -139,5 +139,16 @@ def matches(texts: pa.Array, pattern: str) -> Bools:
     return as_numpy(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 
 
+def has_bytes(texts: pa.Array | pa.ChunkedArray, low: int, high: int) -> bool:
+    """Whether any of these strings has a byte in the range: far quicker than a search of each."""
+    for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
+        _, offsets, data = chunk.buffers()
+        if len(chunk) and data:
+            start, end = np.frombuffer(offsets, np.int32)[[chunk.offset, chunk.offset + len(chunk)]]
+            if (np.frombuffer(data, np.uint8)[start:end] - np.uint8(low) <= high - low).any():
+                return True
+    return False
+
+
 def among(texts: pa.Array, choices: pa.Array) -> Bools:
     return as_numpy(pc.is_in(texts, choices))

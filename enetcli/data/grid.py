@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from enetcli.arrays import Bools
 from enetcli.data.cells import Cells, LoadedPiece, Piece, folded, in_batches, quoted, row_numbers
-from enetcli.data.distinct import as_numpy, distinct, matches
+from enetcli.data.distinct import as_numpy, distinct, has_bytes, matches
 from enetcli.data.inference import declared_kinds
 from enetcli.data.numerals import parse_numerals
 from enetcli.errors import InputError
@@ -25,6 +25,7 @@ LABEL_COLUMNS = 2
 LEAST_SUMMED = 3
 # Totals are often shown rounded.
 SUM_TOLERANCE = 1e-3
+LETTERS = (ord("A"), 255)
 REMEDY = "Delete it, or leave it out with data.filter."
 
 
@@ -80,6 +81,8 @@ def _repeated_headers(cells: Cells, header: Sequence[str]) -> dict[int, str]:
     for place in cells.table.schema.names:
         if not repeats.any():
             break
+        if header[int(place)].strip()[:1].isalpha() and not has_bytes(cells.table.column(place), *LETTERS):
+            return {}
         # Joining files leaves each one's byte-order mark before its header.
         texts = pc.utf8_trim(cells.table.column(place), " \ufeff")
         repeats &= as_numpy(pc.equal(texts, header[int(place)].strip()))
@@ -96,11 +99,13 @@ def _totals(cells: Cells, header: Sequence[str], ends_file: bool) -> dict[int, s
         return {}
     table, found = cells.table, {}
     declared = declared_kinds(cells)
-    last_row = pa.chunked_array(chain.from_iterable(column.chunks for column in table.slice(len(cells) - 1).columns))
+    last_row = pa.array([column[-1].as_py() for column in table.columns], pa.string())
     ends_in_label = matches(last_row, TOTAL_LABEL) & ends_file
     for index, place in enumerate(table.schema.names):
         name = header[int(place)].strip()
         if (index >= LABEL_COLUMNS and not ends_in_label[index]) or declared.get(folded(name)) == "text":
+            continue
+        if not has_bytes(table.column(index), *LETTERS):
             continue
         labelled = matches(table.column(index), TOTAL_LABEL)
         if not labelled.any() or labelled.all():

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from enetcli.arrays import Bools, Floats
 from enetcli.data.cells import Cells, folded
 from enetcli.data.dates import days, is_date, parse_dates
-from enetcli.data.distinct import Distinct, among, distinct, matches
+from enetcli.data.distinct import EXACT_INTEGERS, Distinct, among, distinct, matches
 from enetcli.data.labels import canonical_texts, is_int64, stored_integers
-from enetcli.data.numerals import BOOLEAN_PAIRS, CODE, booleans, is_numeral, parse_numerals, plain_numerals
+from enetcli.data.numerals import BOOLEAN_PAIRS, CODE, Numerals, booleans, is_numeral, parse_numerals, plain_column
 from enetcli.data.reading import Kind, Reading
 from enetcli.data.values import FLOAT_TYPES, INTEGER_TYPES, checked_values
 
@@ -55,7 +56,7 @@ def infer_readings(
             readings[name] = replace(typed, integers=_are_integers(distinct(cells, name), typed)) if ids else typed
         elif name in cells.stored_as_text and kind is None and name not in numeric:
             readings[name] = Reading("text")
-        elif kind in (None, "number") and (plain := _plain_reading(cells, name)):
+        elif kind in (None, "number") and (plain := _plain_reading(cells, name, name in categorical)):
             readings[name] = plain
         else:
             column = distinct(cells, name)
@@ -68,16 +69,24 @@ def declared_kinds(cells: Cells) -> dict[str, Kind]:
     return {folded(name): kind for name, kind in (cells.options.types or {}).items()}
 
 
-def _plain_reading(cells: Cells, name: str) -> Reading | None:
+def _plain_reading(cells: Cells, name: str, categorical: bool) -> Reading | None:
     """The quick way to the reading of a text file's column of plain numbers with no gaps."""
-    column = cells.table.column(name)
-    plain = plain_numerals(column, cells.options) if len(cells) and column.type == pa.string() else None
-    if plain is None:
+    if (plain := plain_column(cells, name)) is None:
         return None
     whole = _are_whole(plain.values)
-    if whole and stored_integers(cells, name) is None:
+    if whole and (stored_integers(cells, name) is None if categorical else _may_be_codes(cells, name, plain)):
         return None
     return Reading("number", plain.decimal, cells.options.thousands, cells.delimiter, integers=whole)
+
+
+def _may_be_codes(cells: Cells, name: str, plain: Numerals) -> bool:
+    """Whether some of these whole numbers are too long for a float, or have a leading zero."""
+    column = cells.table.column(name)
+    if not np.abs(plain.values).max() < EXACT_INTEGERS:
+        return True
+    if plain.decimal and "." in column[0].as_py():
+        return False
+    return bool(pc.any(pc.and_(pc.starts_with(column, "0"), pc.not_equal(column, "0"))).as_py())
 
 
 def _are_whole(values: Floats) -> bool:

@@ -6,6 +6,7 @@ decimal mark: the spec, another value of the column, the file's other columns, o
 
 import re
 from dataclasses import dataclass
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 
 from enetcli.arrays import Bools, Floats
 from enetcli.data.cells import Cells
-from enetcli.data.distinct import Distinct, among, as_numpy, distinct, matches
+from enetcli.data.distinct import Distinct, among, as_numpy, distinct, has_bytes, matches
 from enetcli.data.reading import Reading
 from enetcli.errors import InputError
 from enetcli.spec import ReadOptions
@@ -41,6 +42,7 @@ GAP = "[ \u00a0\u202f]?"
 TWO_WAYS = r"[+-]?[1-9]\d{0,2}[.,]\d{3}(e-2)?"
 # Arrow is slow to fail on many values, so this many are tried before a whole column.
 PROBE = 32
+STRING, TO_FLOAT = pa.string(), pc.CastOptions(pa.float64())
 CODE = r"0\d+"
 # Spreadsheets' number formats, each with its plain form.
 FORMATS = (
@@ -120,14 +122,25 @@ def plain_numerals(texts: pa.Array | pa.ChunkedArray, options: ReadOptions) -> N
     if declared == ",":
         return None
     try:
-        texts.slice(0, PROBE).cast(pa.float64())
-        values = as_numpy(texts.cast(pa.float64()))
+        if len(texts) > PROBE**2:
+            texts.slice(0, PROBE).cast(pa.float64())
+        values = as_numpy(pc.call_function("cast", [texts], TO_FLOAT))
     except pa.ArrowInvalid:
         return None
-    fractions = np.flatnonzero(np.floor(values) < values)[:PROBE].tolist()
-    if any(not re.fullmatch(TWO_WAYS, text) and "." in text for text in (texts[at].as_py() for at in fractions)):
-        return Numerals(values, ".")
-    return None if pc.any(pc.match_substring(texts, ".")).as_py() else Numerals(values, declared)
+    if not has_bytes(texts, ord("."), ord(".")):
+        return Numerals(values, declared)
+    probes = chain([0], np.flatnonzero(np.floor(values) < values)[:PROBE].tolist())
+    shown = (text for at in probes if "." in (text := texts[at].as_py() or ""))
+    return Numerals(values, ".") if any(not re.fullmatch(TWO_WAYS, text) for text in shown) else None
+
+
+def plain_column(cells: Cells, name: str) -> Numerals | None:
+    """`plain_numerals` for a column of strings. Typing a column and then reading it parse it only once."""
+    if name not in cells.parsed:
+        column = cells.table.column(name)
+        cells.parsed[name] = plain_numerals(column, cells.options) if len(cells) and column.type == STRING else None
+    parsed: Numerals | None = cells.parsed[name]
+    return parsed
 
 
 def _unformatted(texts: pa.Array) -> pa.Array:

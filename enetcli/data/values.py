@@ -10,7 +10,7 @@ from enetcli.arrays import Floats
 from enetcli.data.cells import Cells
 from enetcli.data.dates import days, is_date, parse_dates
 from enetcli.data.distinct import Distinct, as_numpy, distinct
-from enetcli.data.numerals import booleans, parse_numerals, plain_numerals, refuse_mixed_units
+from enetcli.data.numerals import booleans, parse_numerals, plain_column, refuse_mixed_units
 from enetcli.data.reading import Kind, Reading
 
 FLOAT_TYPES = frozenset(kind.id for kind in (pa.float32(), pa.float64()))
@@ -28,7 +28,7 @@ def numbers(cells: Cells, name: str, reading: Reading) -> Floats:
     if reading.kind == "number":
         if column.type.id in NUMBER_TYPES:
             return np.concatenate([np.empty(0), *map(as_numpy, column.chunks)], dtype=np.float64)
-        if column.type == pa.string() and (plain := plain_numerals(column, cells.options)):
+        if plain := plain_column(cells, name):
             return plain.values.copy()
     texts = distinct(cells, name)
     return _distinct_numbers(texts, reading)[texts.codes]

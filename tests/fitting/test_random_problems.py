@@ -95,7 +95,8 @@ def is_well_conditioned(run):
     problem, alpha = oracle.Problem(run.spec, run.frame), run.selection["alpha"]
     ridge = run.summary["lambda"].min() * (1 - alpha) / problem.ridge_divisor
     firm = problem.recipe.standardize.all() and problem.recipe.penalty.all() and problem.has_intercept
-    firm = firm and run.table("cv/losses")["loss"].max() < 1e3 * (1 + problem.target_spread**2)
+    losses = run.table("cv/losses")["loss"]
+    firm = firm and losses.max() < 1e3 * losses.min()
     return firm and ridge > 1e-2 * problem.largest_gradient / problem.target_spread > 0
 
 

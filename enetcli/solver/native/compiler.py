@@ -1,7 +1,9 @@
-"""Compiles the kernels with numba into one object file, written to stdout. `loader` runs this as a process."""
+"""Compiles kernels with numba into one object file, written to stdout. `loader` runs this as a process."""
 
+import gc
 import importlib
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, get_type_hints
@@ -27,7 +29,8 @@ def _entry_point(function: Callable[..., None]) -> Any:
     return numba.cfunc(signature, error_model="numpy", _nrt=False)(each)
 
 
-def compile_kernels() -> bytes:
+def compile_kernels(modules: list[str]) -> bytes:
+    """The kernels that these modules define, with all that they call."""
     kernels, functions = [], [packs.padded]
     for name in KERNEL_MODULES:
         members = vars(importlib.import_module(name)).values()
@@ -39,6 +42,7 @@ def compile_kernels() -> bytes:
     machine = target_machine()
     module = llvm.parse_assembly("")
     module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    kernels = [function for function in kernels if function.__module__ in modules]
     for function in kernels:
         entry = _entry_point(function)
         part = llvm.parse_assembly(entry.inspect_llvm())
@@ -59,4 +63,7 @@ def compile_kernels() -> bytes:
 
 
 if __name__ == "__main__":
-    sys.stdout.buffer.write(compile_kernels())
+    gc.disable()
+    sys.stdout.buffer.write(compile_kernels(sys.argv[1:]))
+    sys.stdout.flush()
+    os._exit(0)  # tearing numba down takes half a second

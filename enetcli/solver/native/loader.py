@@ -19,12 +19,14 @@ from enetcli.atomic import replacing
 from enetcli.errors import UnfinishedError
 from enetcli.notices import log
 from enetcli.solver.native.structs import Struct
+from enetcli.workers import Workers
 
 S = TypeVar("S", bound=Struct)
 KERNEL_MODULES = tuple(
     f"enetcli.solver.{name}"
     for name in ("families", "vectors", "basis", "sweeps", "crossing", "lane", "factor", "quadratic", "newton")
 )
+SEPARATOR = b"--- the next enetcli object file ---"
 _loading = threading.Lock()
 _Slot = ctypes.c_int64 * 1
 
@@ -67,25 +69,33 @@ def _cache_file() -> Path:
     return Path(os.environ.get("ENETCLI_CACHE") or user_cache_dir("enetcli"), f"kernels-{digest.hexdigest()[:24]}.bin")
 
 
-def _machine_code() -> bytes:
-    """A cache file is the SHA-256 of the code, then the code, so a damaged one is simply replaced."""
-    path = _cache_file()
-    stored = path.read_bytes() if os.access(path, os.R_OK) else b""
-    if stored[:32] == hashlib.sha256(stored[32:]).digest():
-        return stored[32:]
-    log.info("Compiling the solver for this processor. This takes a few seconds, once; it is kept in %s.", path.parent)
+def _compile(modules: tuple[str, ...]) -> bytes:
     # numba is told not to optimise, because the compiler does so once for the whole program.
     settings = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    settings |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
-    done = subprocess.run([sys.executable, "-m", "enetcli.solver.native.compiler"], env=settings, capture_output=True)
+    settings |= {"NUMBA_OPT": "0", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+    command = [sys.executable, "-P", "-m", "enetcli.solver.native.compiler", *modules]
+    done = subprocess.run(command, env=settings, capture_output=True)
     if done.returncode:
         raise UnfinishedError(f"The solver could not be compiled:\n{done.stderr.decode(errors='replace')[-2000:]}")
+    return done.stdout
+
+
+def _object_files() -> list[bytes]:
+    """A cache file is the SHA-256 of the rest, so a damaged one is simply replaced; then two object files."""
+    path = _cache_file()
+    stored = path.read_bytes() if os.path.isfile(path) and os.access(path, os.R_OK) else b""
+    if stored[:32] == hashlib.sha256(stored[32:]).digest():
+        return stored[32:].split(SEPARATOR)
+    log.info("Compiling the solver for this processor. This takes a few seconds, once; it is kept in %s.", path.parent)
+    # The last module's kernel takes about as long to compile as all the others.
+    with Workers(2) as workers:
+        objects = workers.here(_compile, [(KERNEL_MODULES[:-1],), (KERNEL_MODULES[-1:],)])
     try:
         with replacing(path) as draft:
-            draft.write_bytes(hashlib.sha256(done.stdout).digest() + done.stdout)
+            draft.write_bytes(hashlib.sha256(code := SEPARATOR.join(objects)).digest() + code)
     except OSError as problem:
         log.warning("The compiled solver could not be kept (%s). Set ENETCLI_CACHE to a writable folder.", problem)
-    return done.stdout
+    return objects
 
 
 @cache
@@ -93,7 +103,8 @@ def _engine() -> Any:
     import llvmlite.binding as llvm
 
     engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
-    engine.add_object_file(llvm.ObjectFileRef.from_data(_machine_code()))
+    for code in _object_files():
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine
 
