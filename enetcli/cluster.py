@@ -6,12 +6,14 @@ Every held value is the result of a pure call, so Dask rebuilds whatever a lost 
 import logging
 import pickle
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import islice
 from typing import Any, TypeVar
 
 from distributed import Client, Future, KilledWorker, LocalCluster
@@ -171,9 +173,8 @@ class Cluster(Workers):
     def hold(self, function: Callable[..., T], calls: Calls) -> list[T]:
         return self._submit(function, calls, is_kept=True)
 
-    def map(self, function: Callable[..., T], calls: Calls) -> list[T]:
+    def _gather(self, futures: list[Any]) -> list[Any]:
         try:
-            futures = self._submit(function, calls, is_kept=False)
             self._wait(futures)
             return list(self._client.gather(futures))
         except (KilledWorker, CancelledError, CommClosedError, ConnectionError) as problem:
@@ -181,3 +182,15 @@ class Cluster(Workers):
                 f"The cluster at {self._address} failed: {problem}.\nCheck its workers' memory and logs, and run "
                 "this again."
             ) from None
+
+    def map(self, function: Callable[..., T], calls: Calls) -> list[T]:
+        return self._gather(self._submit(function, calls, is_kept=False))
+
+    def stream(self, function: Callable[..., T], calls: Calls) -> Iterator[T]:
+        """The workers run ahead, and keep their results until this process takes them, one at a time."""
+        pending, running = iter(calls), deque[Any]()
+        while True:
+            running += self._submit(function, islice(pending, 2 * self.width - len(running)), is_kept=False)
+            if not running:
+                return
+            yield self._gather([running.popleft()]).pop()
