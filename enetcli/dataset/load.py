@@ -11,6 +11,7 @@ import numpy as np
 
 from enetcli.data import Cells, Piece, Reading, Source, canonical_label, infer_readings, keys, levels
 from enetcli.dataset.overlaps import Reserved, refuse_repeated_ids, refuse_shared
+from enetcli.dataset.room import refuse_too_large, row_bytes
 from enetcli.dataset.shard import Shard, counts, fingerprints, read_shard
 from enetcli.dataset.split import Splitter
 from enetcli.errors import InputError
@@ -203,6 +204,9 @@ def load_development(
             raise _no_rows(spec, source)
         schema = Schema(matched, readings)
     plan = make_plan(spec, matched, schema.readings)
+    if source.rows and not (workers.is_remote or spec.data.filter):
+        # Before the rest is read. Halved, since it is not yet known how many rows are reserved.
+        refuse_too_large(source.rows * row_bytes(len(plan.linear_names)) // 2, plan)
     loaded: list[Any] = workers.hold(
         _development, ((piece, splitter, plan, not is_known) for piece in chain(read, pieces))
     )

@@ -5,7 +5,7 @@ result depends on how many threads or machines ran them.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice, pairwise
 from operator import add
@@ -92,11 +92,24 @@ def predictors(block: Block, coefficients: Floats) -> Floats:
     )[1]
 
 
-def _cross(block: Block, start: int, stop: int, family: Family, coefficients: Floats | None, included: Bools) -> Floats:
+def _curvature(
+    block: Block, start: int, stop: int, family: Family, coefficients: Floats | None, included: Bools
+) -> Floats:
+    """Weighted, and 0 outside the included groups. Without coefficients, just the weight."""
     if coefficients is None:
-        curvature = block.weight[start:stop] * included[block.group[start:stop]]
-    else:
-        curvature = sweep(block, start, stop, family, CURVATURE, coefficients[None], included[None])[1][0]
+        return np.where(included[block.group[start:stop]], block.weight[start:stop], 0.0)
+    return sweep(block, start, stop, family, CURVATURE, coefficients[None], included[None])[1].ravel()
+
+
+def _as_least_squares(block: Block, family: Family, coefficients: Floats | None, included: Bools) -> Block:
+    zeros = np.zeros(block.count)
+    return replace_arrays(
+        block, y=zeros, offset=zeros, weight=_curvature(block, 0, block.count, family, coefficients, included)
+    )
+
+
+def _cross(block: Block, start: int, stop: int, family: Family, coefficients: Floats | None, included: Bools) -> Floats:
+    curvature = _curvature(block, start, stop, family, coefficients, included)
     direct, stride = 1 + block.floats, padded(1 + block.floats)
     chosen, any_row = np.flatnonzero(curvature > 0).astype(np.int32), block.members[block.codes[:, start]]
     tables, members = np.nonzero(any_row)
@@ -197,3 +210,8 @@ class Design:
         results = iter(self.workers.map(_cross, calls) if is_small else self.workers.stream(_cross, calls))
         for _ in requests:
             yield reduce(add, islice(results, len(slices)))
+
+    def quadratic_model(self, coefficients: Floats | None, included: Bools) -> "Design":
+        """The design whose gradient at any vector is this one's Hessian times that vector."""
+        calls = [(block, self.family, coefficients, included) for block in self.blocks]
+        return replace(self, family=Family("gaussian"), blocks=self.workers.hold(_as_least_squares, calls))

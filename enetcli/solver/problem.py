@@ -12,6 +12,8 @@ from enetcli.solver.native.structs import Index
 from enetcli.solver.sweeps import Block
 
 ROWS_IN_CACHE = 16
+MOST_FEATURES = 2000
+COLUMNS_A_PASS = 64
 
 
 @dataclass(frozen=True)
@@ -63,21 +65,40 @@ def is_wide(rows: int, core: int) -> bool:
     return core > max(rows, 64)
 
 
+def is_finely_coded(core_features: int, core: int) -> bool:
+    """Whether there are too many features for their cross-products, as when each fold has its own spline knots."""
+    return core_features > max(MOST_FEATURES, 2 * core)
+
+
 def _lines(values: Floats, count: int) -> Floats:
     lines = aligned(count * padded(values.shape[1])).reshape(count, -1)
     lines[: len(values), : values.shape[1]] = values
     return lines
 
 
-def from_products(problem: Problem, products: Floats) -> Hessian:
-    """T' products T / weight. The large factor's own products are the sums against the constant."""
-    basis, core, shared = problem.basis, problem.core, products.shape[1]
-    half = basis.project(products.T)  # [core features, columns]
-    matrix = _lines(basis.leading(core, shared).project(half.T)[:, :core], basis.columns)
+def _from_sums(problem: Problem, sums: Floats) -> Hessian:
+    """From [columns, core] sums. A large factor's own products are its sums against the intercept's column."""
+    matrix = _lines(sums, problem.basis.columns)
     matrix /= problem.weight
-    diagonal = half[0] * basis.inverse_scale / problem.weight
-    diagonal[:core] = matrix.diagonal()[:core]
+    diagonal = matrix[:, 0] * problem.basis.inverse_scale
+    diagonal[: problem.core] = matrix.diagonal()[: problem.core]
     return Hessian(matrix, diagonal)
+
+
+def from_products(problem: Problem, products: Floats) -> Hessian:
+    """T' products T"""
+    half = problem.basis.project(products.T)  # [core features, columns]
+    return _from_sums(problem, problem.basis.leading(problem.core, len(half)).project(half.T)[:, : problem.core])
+
+
+def _column_by_column(design: Design, problem: Problem, coefficients: Floats | None) -> Hessian:
+    """Multiplies the Hessian by each core column in turn, which takes many passes but little memory."""
+    model, found = design.quadratic_model(coefficients, problem.included), []
+    for first in range(0, problem.core, COLUMNS_A_PASS):
+        columns = np.arange(first, min(first + COLUMNS_A_PASS, problem.core), dtype=np.int32)
+        vectors = problem.on_features(np.arange(len(columns) + 1, dtype=np.int32), columns, np.ones(len(columns)))
+        found.append(problem.basis.project(model.gradients(vectors, np.tile(problem.included, (len(columns), 1)))[1]))
+    return _from_sums(problem, np.concatenate(found).T)
 
 
 def _as_rows(problem: Problem, block: Block) -> Hessian:
@@ -111,6 +132,8 @@ def unit_hessians(design: Design, problems: list[Problem]) -> list[Hessian]:
     if is_wide(sum(design.sizes), problems[0].core):
         (block,) = workers.map(join_blocks, [tuple(design.blocks)])
         return workers.here(_as_rows, [(problem, block) for problem in problems])
+    if is_finely_coded(design.shape.core, problems[0].core):
+        return [_column_by_column(design, problem, None) for problem in problems]
     # Groups that go into the same problems are summed together. Nothing is subtracted, so nothing cancels.
     uses, kind = np.unique([problem.included for problem in problems], axis=1, return_inverse=True)
     kinds = np.flatnonzero(uses.any(axis=0))
@@ -123,5 +146,7 @@ def unit_hessians(design: Design, problems: list[Problem]) -> list[Hessian]:
 
 def hessians_at(design: Design, requests: list[tuple[Problem, Floats]]) -> list[Hessian]:
     """The exact Hessian, as cross-products, of each problem at the given coefficients on the features."""
+    if is_finely_coded(design.shape.core, requests[0][0].core):
+        return [_column_by_column(design, *request) for request in requests]
     products = design.cross_products([(coefficients, problem.included) for problem, coefficients in requests])
     return design.workers.here(from_products, list(zip((problem for problem, _ in requests), products, strict=True)))

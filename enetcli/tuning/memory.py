@@ -2,17 +2,15 @@
 
 from dataclasses import dataclass
 
-from enetcli.errors import InputError
+from enetcli.dataset.room import GIGABYTE, PROGRAM_BYTES, row_bytes
 from enetcli.recipe.layout import Layout
 from enetcli.recipe.plan import Plan
 from enetcli.recipe.terms import Term
-from enetcli.solver.problem import is_wide
+from enetcli.solver.problem import is_finely_coded, is_wide
 from enetcli.spec import AutoGrid, Spec
 
-GIGABYTE = 10**9
-PROGRAM_BYTES = 150 * 10**6
-ROW_BYTES = 90
-"""For a row's number, ids, keys, target, weights and fold."""
+SCRATCH_COPIES = 8
+"""Of the features' cross-products, while they are being summed and projected."""
 BATCH_BYTES = 2 * GIGABYTE
 MAX_BATCH = 16
 """Folds are fitted in batches within these two limits. They are fixed, so that results do not depend on the machine."""
@@ -26,6 +24,7 @@ class Estimate:
     fold: int
     """Bytes for each fold that is being fitted."""
     folds: int
+    scratch: int
 
     @property
     def batch(self) -> int:
@@ -33,7 +32,7 @@ class Estimate:
 
     @property
     def total(self) -> int:
-        return PROGRAM_BYTES + self.rows + self.batch * self.fold
+        return PROGRAM_BYTES + self.rows + self.scratch + self.batch * self.fold
 
 
 def estimate(spec: Spec, layout: Layout, terms: list[Term], rows: int, folds: int) -> Estimate:
@@ -43,28 +42,16 @@ def estimate(spec: Spec, layout: Layout, terms: list[Term], rows: int, folds: in
     grid = spec.tuning.grid
     stops = sum(lambdas.count if isinstance(lambdas, AutoGrid) else len(lambdas) for _, lambdas in grid)
     if is_wide(rows, core):
+        scratch = features * stops
         numbers = rows * (columns + features // 4) + len(grid) * rows * (rows + stops)
     else:
-        numbers = 2 * features * shared + (1 + len(grid)) * columns * core + len(grid) * core**2 + stops * columns
+        products = features * (stops if is_finely_coded(shared, core) else shared)
+        scratch = SCRATCH_COPIES * products
+        numbers = products + (1 + len(grid)) * columns * core + len(grid) * core**2 + stops * columns
     tables = sum(len(coding.powers) for coding in layout.codings)
-    per_row = ROW_BYTES + 20 * len(layout.shift) + 4 * len(terms) + 12 * (tables - len(terms)) + 4 * len(layout.joins)
-    return Estimate(columns - 1, rows * per_row, 8 * (numbers + 40 * len(grid) * columns), folds)
+    per_row = row_bytes(len(layout.shift)) + 4 * len(terms) + 12 * (tables - len(terms)) + 4 * len(layout.joins)
+    return Estimate(columns - 1, rows * per_row, 8 * (numbers + 40 * len(grid) * columns), folds, 8 * scratch)
 
 
-def refuse_too_large(needed: int, plan: Plan, terms: list[Term]) -> None:
-    if needed < GIGABYTE:
-        return
-    import psutil
-
-    if needed > (available := psutil.virtual_memory().available + psutil.Process().memory_info().rss):
-        widths = [(len(part.columns), part.where, "the linear terms") for part in plan.linear]
-        widths += [
-            (term.width, own.where, f"the term {term.name!r}") for own, term in zip(plan.terms, terms, strict=True)
-        ]
-        width, where, name = max(widths)
-        raise InputError(
-            f"{where}: this job needs about {needed / GIGABYTE:,.1f} GB of memory, and "
-            f"{available / GIGABYTE:,.1f} GB are "
-            f"free. The most columns, {width:,}, come from {name}.\n"
-            "Pool thin levels with min_weight, use fewer bands, or drop an interaction. For many rows, use --scheduler."
-        )
+def term_widths(plan: Plan, terms: list[Term]) -> list[tuple[int, str, str]]:
+    return [(term.width, own.where, f"the term {term.name!r}") for own, term in zip(plan.terms, terms, strict=True)]

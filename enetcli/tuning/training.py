@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from enetcli.arrays import Bools, Floats, Ints
 from enetcli.dataset.load import Dataset
+from enetcli.dataset.room import refuse_too_large
 from enetcli.dataset.shard import Shard
 from enetcli.recipe.layout import Layout, make_layout, typical
 from enetcli.recipe.learn import Learned, Survey, choose_terms, measure, survey
@@ -19,7 +20,7 @@ from enetcli.solver.families import Family
 from enetcli.solver.problem import Problem
 from enetcli.solver.sweeps import Block
 from enetcli.spec import Spec
-from enetcli.tuning.memory import Estimate, estimate, refuse_too_large
+from enetcli.tuning.memory import Estimate, estimate, term_widths
 
 
 def family_of(spec: Spec) -> Family:
@@ -58,7 +59,7 @@ def outline(dataset: Dataset, codes: list[Ints] | None = None, training: Bools |
     chosen = [choose_terms(plan, found, groups) for groups in included[::-1]][::-1]
     layout = make_layout(plan, found, [terms for _, terms in chosen], rows)
     memory = estimate(dataset.spec, layout, chosen[-1][1], rows, len(included))
-    refuse_too_large(memory.total - memory.rows * workers.is_remote, plan, chosen[-1][1])
+    refuse_too_large(memory.total - memory.rows * workers.is_remote, plan, term_widths(plan, chosen[-1][1]))
     return Outline(dataset, pieces, included, found, chosen, layout, memory)
 
 

@@ -121,3 +121,19 @@ def test_a_job_too_large_for_memory_is_refused_naming_its_term(fit):
 def test_a_tolerance_that_cannot_be_met_leaves_no_winner(fit, frame):
     with pytest.raises(UnfinishedError, match="did not converge"):
         fit(job(family="poisson", model={"tolerance": 1e-30}), frame)
+
+
+@pytest.mark.parametrize("family", ["gaussian", "gamma"])
+def test_a_product_of_splines_with_each_folds_own_knots(fit, family):
+    rng = np.random.default_rng(0)
+    frame = with_postcodes(rng, 900, 150).assign(x=rng.normal(size=900), u=rng.gamma(2, size=900))
+    recipe = [{"columns": ["x", "u"], "encode": "spline", "bands": 4}, {"columns": "postcode", "encode": "onehot"}]
+    run = fit(job([*recipe, {"interact": ["x", "u"], "standardize": False}], family, 0.2, 0.05), frame)
+    assert_solved(run)
+    run.assert_fold_losses(rtol=5e-4)
+
+
+def test_rows_that_cannot_fit_are_refused_before_they_are_read(fit, frame, monkeypatch):
+    monkeypatch.setattr("enetcli.dataset.load.row_bytes", lambda columns: 10**12)
+    with pytest.raises(InputError, match="GB of memory"):
+        fit(job(), frame)
