@@ -179,8 +179,8 @@ class Cluster(Workers):
             return list(self._client.gather(futures))
         except (KilledWorker, CancelledError, CommClosedError, ConnectionError) as problem:
             raise UnfinishedError(
-                f"The cluster at {self._address} failed: {problem}.\nCheck its workers' memory and logs, and run "
-                "this again."
+                f"The cluster at {self._address} failed: {problem}.\n"
+                "Check its workers' memory and logs, and run this again."
             ) from None
 
     def map(self, function: Callable[..., T], calls: Calls) -> list[T]:

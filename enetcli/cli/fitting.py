@@ -74,6 +74,7 @@ def evaluate_test(**arguments: Any) -> Result:
 @click.option("--out", type=PATH, required=True, help="A .parquet or .csv file.")
 @click.option("--explain", is_flag=True, help="Add each term's part of the linear predictor.")
 @options.times
+@options.read
 @options.jobs
 @reporting(summaries.predict)
 def predict(**arguments: Any) -> Result:

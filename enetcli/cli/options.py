@@ -29,6 +29,37 @@ times = click.option(
     "--times", type=PATH, metavar="RUN2", help="Multiply by this second model, as frequency by severity."
 )
 
+READ_KEYS = ("delimiter", "decimal", "thousands", "encoding", "skip", "sheet", "date_format", "types")
+READ_OPTIONS = (
+    click.option("--delimiter", metavar="CHAR", help="As data.read in a spec, like the options below. \\t is a tab."),
+    click.option("--decimal", metavar="CHAR", help="The decimal mark."),
+    click.option("--thousands", metavar="CHAR", help="The thousands separator."),
+    click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1252."),
+    click.option("--skip", type=int, metavar="N", help="The number of lines above the header."),
+    click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
+    click.option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y."),
+    click.option(
+        "--type", "types", multiple=True, metavar="COL=TYPE", help="number, text, boolean or date. Repeatable."
+    ),
+)
+
+
+def read(command: Callable[..., int]) -> Callable[..., int]:
+    """The keys of a spec's data.read as options, for commands that take a file with no spec. They arrive as `read`."""
+
+    @wraps(command)
+    def run(**arguments: Any) -> int:
+        given = {key: arguments.pop(key) for key in READ_KEYS}
+        given["types"] = dict(item.rpartition("=")[::2] for item in given["types"]) or None
+        if given["delimiter"] == "\\t":
+            given["delimiter"] = "\t"
+        return command(read={key: value for key, value in given.items() if value is not None}, **arguments)
+
+    decorated: Callable[..., int] = run
+    for option in reversed(READ_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
 
 def reporting(describe: Callable[[Result], str]) -> Callable[[Callable[..., Result]], Callable[..., int]]:
     """Give a command --json and --quiet, and print its result. A result with `passed: false` exits 1."""

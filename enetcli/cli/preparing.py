@@ -61,26 +61,16 @@ def _checked(result: Result) -> str:
 @click.option("--target", required=True, metavar="COL", help="The column to predict.")
 @click.option("--out", type=PATH, metavar="SPEC", help="A file that does not exist yet. Default: <DATA's name>.yaml.")
 @click.option("--exposure", metavar="COL", help="What the target is a total over. Default: found by its name.")
-@click.option("--delimiter", metavar="CHAR", help="As data.read in a spec, like the options below. \\t is a tab.")
-@click.option("--decimal", metavar="CHAR", help="The decimal mark.")
-@click.option("--thousands", metavar="CHAR", help="The thousands separator.")
-@click.option("--encoding", metavar="NAME", help="The text encoding, such as cp1252.")
-@click.option("--skip", type=int, metavar="N", help="The number of lines above the header.")
-@click.option("--sheet", metavar="NAME", help="The workbook's sheet.")
-@click.option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y.")
-@click.option("--type", "types", multiple=True, metavar="COL=TYPE", help="number, text, boolean or date. Repeatable.")
+@options.read
 @reporting(_drafted)
-def init(data: str, target: str, out: str | None, exposure: str | None, types: tuple[str, ...], **read: Any) -> Result:
+def init(**arguments: Any) -> Result:
     """Draft a commented spec from a data file.
 
     \b
     Example:
       enetcli init sample_data/motor.csv --target claim_count --out frequency.yaml
     """
-    read["types"] = dict(item.rpartition("=")[::2] for item in types)
-    if read["delimiter"] == "\\t":
-        read["delimiter"] = "\t"
-    return enetcli.init(data, target, out, exposure, read)
+    return enetcli.init(**arguments)
 
 
 @program.command()

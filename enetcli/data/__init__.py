@@ -12,7 +12,7 @@ first value under the mask and the first rows.
 from enetcli.data.cells import Cells, Piece, fault
 from enetcli.data.conditions import holds
 from enetcli.data.hashing import keys, label_keys, mix
-from enetcli.data.inference import infer_readings
+from enetcli.data.inference import declared_kinds, infer_readings
 from enetcli.data.labels import canonical_label, identifiers, levels
 from enetcli.data.reading import Reading
 from enetcli.data.source import Source, open_source
@@ -24,6 +24,7 @@ __all__ = [
     "Reading",
     "Source",
     "canonical_label",
+    "declared_kinds",
     "fault",
     "holds",
     "identifiers",

@@ -70,8 +70,7 @@ def refuse_repeated_ids(workers: Workers, spec: Spec, shards: list[Shard], rows:
         if len(places) > 1:
             raise InputError(
                 f"{origin}: the id {label} ({', '.join(spec.data.id)}) is repeated, in rows {places[0]} and "
-                f"{places[1]}; "
-                f"{sum(map(len, found)):,} ids are repeated in all.\n"
+                f"{places[1]}; {sum(map(len, found)):,} ids are repeated in all.\n"
                 "Remove the copies, or list more columns under data.id. Rows that belong together go under data.group."
             )
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from enetcli.atomic import replacing
 from enetcli.data import Cells, Source, infer_readings, open_source
@@ -19,19 +18,10 @@ from enetcli.drafting.response import find_exposure, propose_response
 from enetcli.drafting.roles import propose_roles
 from enetcli.errors import InputError
 from enetcli.notices import log
-from enetcli.spec import ReadOptions, suggest
-from enetcli.spec.messages import explain
+from enetcli.spec import read_options, suggest
 from enetcli.stages.check import check
 
 ROLES = (("data", "id"), ("data", "group"), ("data", "exposure"), ("folds", "column"))
-
-
-def _read_options(read: Mapping[str, Any]) -> ReadOptions:
-    try:
-        return ReadOptions(**read)
-    except ValidationError as error:
-        faults = map(explain, error.errors(include_url=False))
-        raise InputError("\n".join(f"data.read.{fault.key[0]} {fault.text}" for fault in faults)) from None
 
 
 def _with_flags(problem: InputError) -> str:
@@ -103,7 +93,7 @@ def init(
 
     `read` holds the keys of the spec's data.read, for a file that needs them.
     """
-    data, draft, options = Path(data), Draft(), _read_options(read or {})
+    data, draft, options = Path(data), Draft(), read_options(read or {})
     out = Path(out or f"{data.absolute().name.partition('.')[0] or 'spec'}.yaml")
     _refuse_existing(out)
     place = Path(os.path.relpath(data.parent.resolve() / data.name, out.parent.resolve())).as_posix()

@@ -35,11 +35,14 @@ ROWS_A_CELL = 300
 
 
 def typical(moments: Moments) -> Floats:
-    """The mean in the fold where each column varies least, so that no outlier can drag it away."""
-    variance = np.divide(
-        moments.squares, moments.weight, out=np.full_like(moments.weight, np.inf), where=moments.weight > 0
-    )
-    return np.take_along_axis(moments.mean, variance.argmin(axis=0)[None], axis=0).ravel()
+    """A value near most training sets' means: that of the middle fold, or of the steadier of the middle two."""
+    is_known, columns = moments.weight > 0, np.arange(moments.mean.shape[1])
+    order, count = np.argsort(np.where(is_known, moments.mean, np.inf), axis=0, kind="stable"), is_known.sum(axis=0)
+    low, high = order[np.maximum(count - 1, 0) // 2, columns], order[count // 2, columns]
+    middle: Floats = moments.mean[
+        np.where(moments.spread[high, columns] < moments.spread[low, columns], high, low), columns
+    ]
+    return middle
 
 
 def large_factor(terms: list[Term]) -> int | None:

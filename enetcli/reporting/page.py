@@ -22,8 +22,7 @@ from enetcli.reporting.performance import Ranked, performance_charts
 from enetcli.reporting.record import read_record
 from enetcli.reporting.samples import Sample, assessed_sample, development_sample
 from enetcli.reporting.search import curve_charts, path_chart
-from enetcli.rundir.acceptance import ACCEPTANCE
-from enetcli.rundir.run import MODEL, SPEC, Run
+from enetcli.rundir.run import MODEL, Run
 from enetcli.stages.deployed import refuse_output
 from enetcli.stages.sources import StrPath
 from enetcli.workers import Workers
@@ -114,8 +113,7 @@ def report(
     """Write the page to `out`, by default RUN.html beside the run. `data` and `test_data` are its files, if moved."""
     opened = Run.open(run)
     target = Path(out or f"{opened.path.resolve()}.html")
-    recorded = [source.get("path") for stage in opened.stages for source in opened.manifest(stage)["inputs"].values()]
-    refuse_output(target, opened.path, opened.path / SPEC, opened.path / ACCEPTANCE, data, test_data, *recorded)
+    refuse_output(target, opened.path, data, test_data)
     contents = page_contents(opened, data, test_data)
     with replacing(target) as draft:
         size = draft.write_bytes(_render(contents).encode(errors="replace"))

@@ -9,7 +9,6 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +30,21 @@ LIBRARIES = ("numpy", "pyarrow", "llvmlite", "scipy", "duckdb", "distributed")
 def write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
     """Dictionaries only for text, and differences for integers, which for row numbers and ids are small and quick."""
     pieces = iter(tables)
-    first = next(pieces)
-    texts = [field.name for field in first.schema if pa.types.is_string(field.type)]
-    deltas = {field.name: "DELTA_BINARY_PACKED" for field in first.schema if pa.types.is_int64(field.type)}
-    with pq.ParquetWriter(
-        path, first.schema, use_dictionary=texts, column_encoding=deltas, write_statistics=False
-    ) as writer:
-        for table in chain([first], pieces):
-            writer.write_table(table if table.schema == first.schema else table.cast(first.schema))
+    table = next(pieces)
+    schema = table.schema
+    texts = [field.name for field in schema if pa.types.is_string(field.type)]
+    deltas = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_int64(field.type)}
+    with pq.ParquetWriter(path, schema, use_dictionary=texts, column_encoding=deltas, write_statistics=False) as writer:
+        while table is not None:
+            try:
+                writer.write_table(table if table.schema == schema else table.cast(schema))
+            except pa.ArrowInvalid as problem:
+                raise InputError(
+                    f"An id column holds integers in its first rows and text in later ones: {problem}.\n"
+                    "Declare it text, under data.read.types or with --type COLUMN=text."
+                ) from None
+            del table  # before the next piece is made, so that only one is held
+            table = next(pieces, None)
 
 
 def _write(path: Path, content: Any) -> str:
@@ -85,7 +91,9 @@ class Writer:
             {} if spec is None else {SPEC: spec}
         )
         (draft / stage).mkdir(parents=True)
-        digests = workers.here(_write, [(draft / name, content) for name, content in contents.items()])
+        calls = [(draft / name, content) for name, content in contents.items()]
+        # Beside a cluster, this process stays small by taking one table's pieces at a time.
+        digests = [_write(*call) for call in calls] if workers.is_remote else workers.here(_write, calls)
         manifest = {
             "format": FORMAT,
             "stage": stage,

@@ -71,10 +71,6 @@ class Arrival:
     hessian: Hessian
 
 
-def _padded_rows(values: Floats, span: int, filler: float) -> Floats:
-    return np.concatenate([values, np.full(span - len(values), filler)])
-
-
 def _make_lane(route: Route, family: Family, price: float) -> Lane:
     problem, hessian, rows, stops = route.problem, route.hessian, route.hessian.rows, len(route.l1)
     columns, span = hessian.matrix.shape
@@ -118,7 +114,7 @@ def _make_lane(route: Route, family: Family, price: float) -> Lane:
         lane.corrections = aligned(2 * lane.room * columns)
     else:
         lane.by_rows, lane.family, lane.parameter = 1, family.code, family.parameter
-        lane.y, lane.weight, lane.offset = (_padded_rows(x, span, 0) for x in (rows.y, rows.weight, rows.offset))
+        lane.y, lane.weight, lane.offset = (np.pad(x, (0, span - len(x))) for x in (rows.y, rows.weight, rows.offset))
         lane.curvature, lane.root, lane.diagonal = aligned(span), aligned(span), np.zeros(1)
     return lane
 

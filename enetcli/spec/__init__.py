@@ -2,7 +2,7 @@
 
 from enetcli.spec.dump import dump_spec, json_schema
 from enetcli.spec.hints import suggest
-from enetcli.spec.load import load_spec
+from enetcli.spec.load import load_spec, read_options
 from enetcli.spec.rules import barred_columns
 from enetcli.spec.schema import (
     REFIT_GATES,
@@ -46,5 +46,6 @@ __all__ = [
     "dump_spec",
     "json_schema",
     "load_spec",
+    "read_options",
     "suggest",
 ]

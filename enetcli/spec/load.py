@@ -1,5 +1,6 @@
 """A spec file to a valid Spec, or to one error that lists all its faults."""
 
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from enetcli.errors import InputError
 from enetcli.spec.document import MAX_BYTES, read_document
 from enetcli.spec.messages import explain, key_of, meant_key
 from enetcli.spec.rules import find_faults
-from enetcli.spec.schema import Spec
+from enetcli.spec.schema import ReadOptions, Spec
 from enetcli.spec.source import Fault, Key, Source, dotted
 
 SHOWN_FAULTS = 50
@@ -33,6 +34,15 @@ def load_spec(path: str | Path) -> Spec:
         raise _refusal(faults, document.source)
     spec._source = document.source
     return spec
+
+
+def read_options(read: Mapping[str, Any]) -> ReadOptions:
+    """The keys of data.read, given outside a spec."""
+    try:
+        return ReadOptions(**read)
+    except ValidationError as error:
+        faults = map(explain, error.errors(include_url=False))
+        raise InputError("\n".join(f"data.read.{fault.key[0]} {fault.text}" for fault in faults)) from None
 
 
 def _validate(content: Any, folder: Path) -> Spec:

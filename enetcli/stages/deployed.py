@@ -4,8 +4,8 @@ from pathlib import Path
 
 from enetcli.errors import InputError
 from enetcli.model.model import Model, load_model
-from enetcli.rundir.acceptance import refuse_failed
-from enetcli.rundir.run import MODEL, STAGES, Run
+from enetcli.rundir.acceptance import ACCEPTANCE, refuse_failed
+from enetcli.rundir.run import MANIFEST, MODEL, SPEC, STAGES, Run
 
 
 def _model_file(path: str | Path) -> Path:
@@ -30,13 +30,22 @@ def open_models(path: str | Path, times: str | Path | None) -> list[Model]:
     return [open_model(own, for_use=True) for own in (path, times) if own is not None]
 
 
+def _is_record(file: Path) -> bool:
+    """Whether a file belongs to a run, or is a test ledger."""
+    in_stage = file.parent.name in STAGES and (file.parent / MANIFEST).exists()
+    return in_stage or (file.name in (SPEC, ACCEPTANCE) and bool(Run(file.parent).stages)) or file.suffix == ".jsonl"
+
+
 def refuse_output(out: Path, *inputs: str | Path | None) -> None:
-    """An output may replace an earlier output, but never an input or a part of a run."""
+    """An output may replace an earlier output, but never an input, a run's data or a part of any run."""
     real = out.resolve()
     if real.is_dir():
         raise InputError(f"--out is {out}, which is a folder.\nGive a file's name.")
+    if _is_record(real):
+        raise InputError(f"--out is {out}, which would change a run's record.\nGive another place.")
     for given in filter(None, inputs):
-        own = Path(given).resolve()
-        is_in_stage = real.parent.name in STAGES and real.parent.parent == own
-        if real == own or is_in_stage or (own in real.parents and not Run(own).stages):
-            raise InputError(f"--out is {out}, which would change the input {given}.\nGive another place.")
+        run = Run(Path(given).resolve())
+        read = [Path(item["path"]) for item in run.inputs.values() if "path" in item] if run.stages else [run.path]
+        for own in read:
+            if real == own.resolve() or (own.resolve() in real.parents and not Run(own).stages):
+                raise InputError(f"--out is {out}, which would change the input {own}.\nGive another place.")

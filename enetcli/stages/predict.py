@@ -1,6 +1,7 @@
 """`predict`: score every row of a file, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import reduce
 from operator import or_
 from pathlib import Path
@@ -9,20 +10,32 @@ from typing import Any
 import pyarrow as pa
 
 from enetcli.atomic import replacing
-from enetcli.data import Piece, identifiers, open_source
+from enetcli.data import Piece, Reading, Source, declared_kinds, identifiers, open_source
 from enetcli.dataset.response import read_amount
 from enetcli.errors import InputError
 from enetcli.model.model import Model
 from enetcli.model.predictions import prediction_columns, row_table
 from enetcli.notices import log, progress
 from enetcli.rundir.writing import write_parquet
-from enetcli.spec import ReadOptions
+from enetcli.spec import read_options
 from enetcli.stages.deployed import open_models, refuse_output
 from enetcli.stages.scoring import Novelty, read_predictors
 from enetcli.workers import Workers
 
+LAYOUT_KEYS = ("delimiter", "skip", "sheet")
 SIZEABLE = 100
 """In a file of this many rows, a column whose values are mostly unseen has been recoded."""
+
+
+def _open_data(data: str | Path, model: Model, given: Mapping[str, Any]) -> Source:
+    """The training file's layout is assumed only if it leads to the model's columns: this file may have another."""
+    meaning = {key: value for key, value in model.read.items() if key not in LAYOUT_KEYS}
+    if meaning != model.read:
+        with suppress(InputError):
+            source = open_source(data, read_options({**model.read, **given}))
+            if all(map(source.find, model.predictors)):
+                return source
+    return open_source(data, read_options({**meaning, **given}))
 
 
 def _score(
@@ -44,7 +57,13 @@ def _score(
         if explain:
             effects |= {f"{prefix}:{name}": effect for name, effect in model.effects(frame, offset).items()}
         novelties.append(Novelty.of(model, frame))
-    named = {name: identifiers(cells, name, first.readings[name]) for name in ids}
+    texts = declared_kinds(cells)
+    named = {
+        name: identifiers(
+            cells, name, Reading("text") if texts.get(name.casefold()) == "text" else first.readings[name]
+        )
+        for name in ids
+    }
     return row_table(cells.rows, named, columns | effects), novelties
 
 
@@ -61,9 +80,8 @@ def _refuse_recoded(novelty: Novelty, rows: int, origin: str) -> None:
         if rows >= SIZEABLE and 2 * count > rows:
             raise InputError(
                 f"{origin}: in {count:,} of {rows:,} rows, column {name!r} has a value that the model never saw, "
-                "such as "
-                f"{novelty.examples[name]!r}, so it seems to have been recoded.\nRestore the codes, or refit on "
-                "the new ones."
+                f"such as {novelty.examples[name]!r}, so it seems to have been recoded.\n"
+                "Restore the codes, or refit on the new ones."
             )
 
 
@@ -74,11 +92,12 @@ def predict(
     times: str | Path | None = None,
     explain: bool = False,
     jobs: int | None = None,
+    read: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Score `data` with a run or a model.json, into a .parquet or .csv file.
 
     `times` names a second model, such as severity, whose mean per unit multiplies the first's predictions.
-    `explain` adds each term's part of the linear predictor.
+    `explain` adds each term's part of the linear predictor. `read` holds keys of data.read for this file.
     """
     out, models = Path(out), open_models(run, times)
     write = {".parquet": write_parquet, ".csv": _write_csv}.get(out.suffix.lower())
@@ -86,7 +105,7 @@ def predict(
         raise InputError(f"--out is {out}; its name must end in .parquet or .csv.")
     refuse_output(out, data, run, times)
     first = models[0]
-    source = open_source(data, ReadOptions(**first.read))
+    source = _open_data(data, first, read or {})
     ids = [name for name in first.id if source.find(name)]
     exposure = first.exposure if first.exposure and source.find(first.exposure) else None
     needed = [*ids, exposure, *(name for model in models for name in (model.offset, *model.predictors))]

@@ -73,8 +73,8 @@ def _failures(training: Training, folding: Folding, fits: list[list[Fits]], loss
         if (is_loose := ~(kkt <= tolerance) & ~is_runaway).any():
             causes["convergence"] = (
                 f"In {folding.name(fold)}, a fit did not converge: its optimality residual is "
-                f"{kkt[is_loose].max():.1e}, "
-                f"and model.tolerance is {tolerance:g}. Raise the tolerance, or standardize the columns."
+                f"{kkt[is_loose].max():.1e}, and model.tolerance is {tolerance:g}. "
+                "Raise the tolerance, or standardize the columns."
             )
         if (~np.isfinite(losses[k]) & ~is_runaway & ~is_loose).any():
             causes["overflow"] = (

@@ -51,8 +51,7 @@ def fit_final(dataset: Dataset, alpha: float, strength: float) -> Final:
         raise UnfinishedError(f"On the development rows, {training.runaway_message(0, column)}.\n{RUNAWAY_REMEDY}")
     if not fit.kkt[0] <= tolerance:
         raise UnfinishedError(
-            f"The refit did not converge: its optimality residual is {fit.kkt[0]:.1e}, and must be {tolerance:g} "
-            "or less.\n"
+            f"The refit did not converge: its optimality residual is {fit.kkt[0]:.1e}, above {tolerance:g}.\n"
             "Standardize the columns, or rescale those that are far larger or smaller than the rest."
         )
 

@@ -78,8 +78,7 @@ def _refuse_split_groups(dataset: Dataset, codes: list[Ints]) -> None:
     for label, rows in examples(workers, dataset.shards, "group_key", found).items():
         raise InputError(
             f"{spec.where('folds')}: the group {label} ({spec.data.group}), in rows "
-            f"{', '.join(map(str, rows[:5]))}, is "
-            f"split across folds; {sum(map(len, found)):,} groups are in all.\n"
+            f"{', '.join(map(str, rows[:5]))}, is split across folds; {sum(map(len, found)):,} groups are in all.\n"
             "Give each group one fold, or let folds.k generate folds that keep groups whole."
         )
 

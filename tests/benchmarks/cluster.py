@@ -46,11 +46,14 @@ def conclusions(results):
     cluster, machine = results.get("cluster-20M"), results.get("machine-20M")
     if cluster and machine and all(cluster[key] == machine[key] for key in ("rows", "lambdas")):
         yield f"The cluster takes {cluster['seconds'] / machine['seconds']:.2f} times as long as --jobs {WORKERS}."
-    if cluster:
-        seconds = cluster["seconds"] * (ESTIMATE_ROWS / ESTIMATE_WORKERS) / (cluster["rows"] / WORKERS)
+        # All that the cluster adds is counted as falling on the scheduler and the client, which workers do not share.
+        growth = ESTIMATE_ROWS / cluster["rows"]
+        shared = machine["seconds"] * growth * WORKERS / ESTIMATE_WORKERS
+        central = max(0, cluster["seconds"] - machine["seconds"]) * growth
         yield (
-            f"Estimate, not measured: {ESTIMATE_ROWS:,} rows on {ESTIMATE_WORKERS} such workers take {seconds:,.0f} s "
-            f"for {cluster['lambdas']} lambdas, if time follows the rows a worker holds and the network keeps up."
+            f"Estimate, not measured: {ESTIMATE_ROWS:,} rows on {ESTIMATE_WORKERS} such workers take {shared:,.0f} s of "
+            f"their time ({shared / cluster['passes']:.2f} s for each of {cluster['passes']} passes), plus up to "
+            f"{central:,.0f} s in the scheduler and the client. A pass moves {cluster['pass_bytes'] * growth / 1e6:,.0f} MB."
         )
 
 

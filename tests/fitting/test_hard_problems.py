@@ -136,3 +136,10 @@ def test_penalised_levels_within_unpenalised_groups(fit, frame):
     run = fit(job(recipe, "poisson", alpha=1, lam=0.001), frame)
     run.assert_optimal()
     run.assert_fold_losses()
+
+
+def test_a_fold_far_from_the_others_costs_their_fit_no_digits(fit, frame):
+    spec, is_odd = job([{"columns": ["x", "u"]}], lam=0.01), frame["fold"] == 1
+    near, far = (fit(spec, frame.assign(x=(frame["x"] + shift).mask(is_odd, 0))) for shift in (0, 1e9))
+    slopes = [run.table("cv/coefficients").query("fold == 1 and term == 'x'")["coefficient"] for run in (near, far)]
+    assert slopes[1].item() == pytest.approx(slopes[0].item(), rel=1e-5)

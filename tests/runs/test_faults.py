@@ -2,7 +2,9 @@
 
 import os
 import resource
+import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +87,17 @@ def test_no_environment_and_no_stdout(spec, finished, tmp_path):
         os.close(writer)
         assert "Error" not in process.stderr.read() and process.wait() == 0
     assert_verifies(tmp_path / "run", quick=True)
+
+
+def test_a_read_only_install_is_never_written_to(spec, tmp_path):
+    install = shutil.copytree(Path(enetcli.__file__).parent, tmp_path / "site/enetcli").parent
+    before = sorted(install.rglob("*"))
+    subprocess.run(["chmod", "-R", "a-w", install], check=True)
+    # Permissions do not bind root, so the listing is compared too, with Python's own cache turned off.
+    settings = os.environ | {"PYTHONPATH": str(install), "PYTHONDONTWRITEBYTECODE": "1"}
+    done = run_command("cv", spec, "--out", tmp_path / "run", env=settings)
+    subprocess.run(["chmod", "-R", "u+w", install], check=True)
+    assert done.returncode == 0 and sorted(install.rglob("*")) == before
 
 
 def test_first_runs_at_once_with_a_corrupt_cache_or_none_that_can_be_written(spec, tmp_path):
