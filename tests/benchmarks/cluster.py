@@ -51,9 +51,11 @@ def conclusions(results):
         shared = machine["seconds"] * growth * WORKERS / ESTIMATE_WORKERS
         central = max(0, cluster["seconds"] - machine["seconds"]) * growth
         yield (
-            f"Estimate, not measured: {ESTIMATE_ROWS:,} rows on {ESTIMATE_WORKERS} such workers take {shared:,.0f} s of "
+            f"Estimate, not measured: {ESTIMATE_ROWS:,} rows on {ESTIMATE_WORKERS} such workers take "
+            f"{shared:,.0f} s of "
             f"their time ({shared / cluster['passes']:.2f} s for each of {cluster['passes']} passes), plus up to "
-            f"{central:,.0f} s in the scheduler and the client. A pass moves {cluster['pass_bytes'] * growth / 1e6:,.0f} MB."
+            f"{central:,.0f} s in the scheduler and the client. A pass moves "
+            f"{cluster['pass_bytes'] * growth / 1e6:,.0f} MB."
         )
 
 

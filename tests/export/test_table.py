@@ -89,7 +89,7 @@ def test_a_lone_model_serves(run_of, tmp_path):
         ("t.csv", {"format": "pmml"}, "table or sql"),
         ("t.csv", {"table": "quotes"}, "--format sql"),
         ("t.sql", {"table": "a."}, "Give a name"),
-        ("refit/t.csv", {}, "would change the input"),
+        ("refit/t.csv", {}, "would change a run's record"),
     ],
 )
 def test_a_wrong_call_writes_nothing(run_of, name, options, message):
