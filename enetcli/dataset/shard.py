@@ -28,6 +28,11 @@ class Shard:
     fold_input: Coded | None
     """The fold labels or times that the file holds. Test rows have none."""
 
+    @property
+    def unit(self) -> Keys:
+        """What each row is dealt to a fold or resampled with: its group, or else its id, or else its number."""
+        return next((key for key in (self.group_key, self.key) if key is not None), self.rows.astype(np.uint64))
+
 
 def _required(cells: Cells, name: str, plan: Plan, role: str) -> pa.Array:
     values = identifiers(cells, name, plan.readings[name])

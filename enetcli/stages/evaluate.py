@@ -25,8 +25,7 @@ def _score(shard: Shard, model: Model) -> tuple[pa.Table, Scored]:
     columns = prediction_columns(
         model.family, model.target_transform, model.smearing, eta, exposure, exposure is not None
     )
-    unit = next((key for key in (shard.group_key, shard.key) if key is not None), shard.rows.astype("uint64"))
-    return row_table(shard.rows, shard.ids, columns), Scored.of(shard, eta, unit)
+    return row_table(shard.rows, shard.ids, columns), Scored.of(shard, eta, shard.unit)
 
 
 def test_files(dataset: Dataset, model: Model) -> dict[str, Any]:

@@ -25,10 +25,9 @@ TIME = "time"
 
 def _units(shard: Shard, seed: int, repeat: int, stratum: str | None) -> Keyed:
     """Each row's unit, and the score that stratifies it. Rows of no weight score lowest."""
-    key = next(key for key in (shard.group_key, shard.key, shard.rows.astype(np.uint64)) if key is not None)
     y = shard.response.y
     score = np.zeros(len(y)) if stratum is None else (y > 0).astype(float) if stratum == "claim" else y
-    return mix(mix(key, seed), repeat), np.where(shard.response.weight > 0, score, -np.inf)
+    return mix(mix(shard.unit, seed), repeat), np.where(shard.response.weight > 0, score, -np.inf)
 
 
 def _deal(k: int, bucket: int, keys: Keys, scores: Floats) -> Ints:
