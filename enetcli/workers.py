@@ -3,19 +3,16 @@
 Everything that touches rows goes through `Workers`, so threads and a cluster are two ways to run the same map.
 """
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import Any, Self, TypeVar
 
+from enetcli.machine import usable_cores
+
 T = TypeVar("T")
 Calls = Iterable[tuple[Any, ...]]
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Workers:

@@ -8,11 +8,14 @@ from enetcli.fitting.grid import Candidates
 from enetcli.fitting.layout import Layout
 from enetcli.fitting.learn import Outline
 from enetcli.fitting.plan import Plan
+from enetcli.machine import usable_memory
 from enetcli.solver.problem import is_finely_coded, is_wide
 from enetcli.terms.term import Term
 
 GIGABYTE = 10**9
 PROGRAM_BYTES = 150 * 10**6
+SMALL_JOB_BYTES = 250 * 10**6
+"""A job that needs no more than this is not worth the time that asking takes."""
 SCRATCH_COPIES = 8
 """Copies of the features' cross-products that exist while they are being summed and projected."""
 MOST_BYTES_AT_ONCE, MOST_SETS_AT_ONCE = 2 * GIGABYTE, 16
@@ -42,12 +45,8 @@ def bytes_a_row(plan: Plan) -> int:
 
 
 def refuse_too_large(needed: int, plan: Plan, terms: Sequence[Term] = ()) -> None:
-    """Raise if this machine lacks so many bytes, naming the widest of the plan's groups and its learned `terms`."""
-    if needed < GIGABYTE:
-        return
-    import psutil
-
-    if needed > (available := psutil.virtual_memory().available + psutil.Process().memory_info().rss):
+    """Raise unless so many bytes are free, naming the widest of the plan's groups and its learned `terms`."""
+    if needed > SMALL_JOB_BYTES and needed > (available := usable_memory()):
         widths = [(len(group.columns), group.where, f"the entry for {group.columns[0]!r}") for group in plan.groups]
         for declared, term in zip(plan.terms, terms, strict=False):
             widths.append((term.width, declared.where, f"the term {term.name!r}"))
