@@ -4,6 +4,7 @@ With the same arithmetic everything is held to `rtol`. With other bytes, softwar
 another point within its tolerance, so what depends most on that point is held less tightly.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from enetcli.runs import artifacts
 from enetcli.runs.artifacts import COEFFICIENT_PATHS, FIT, FOLD_LOSSES, METRICS, MODEL, SELECTION, TableFile
 from enetcli.runs.assessment import assess_test_rows
 from enetcli.runs.cv_stage import CvStage
+from enetcli.runs.format_1 import losses_in
 from enetcli.runs.refit_stage import final_model, fit_record
 from enetcli.runs.run import Run
 from enetcli.terms.model import INTERCEPT, Model
@@ -68,7 +70,7 @@ def _not_derived(plan: Plan, model: Model) -> dict[str, object]:
 
 def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol: float) -> None:
     run, dataset, is_same = subject.run, subject.development, subject.is_same_arithmetic
-    search = make_search(run.spec)
+    search = replace(make_search(run.spec), loss=losses_in(run.manifest("cv")["format"])[run.spec.tuning.loss])
     result = cross_validate(dataset.rows, dataset.plan, [folding.sets for folding in foldings], search)
     # The design level tied the stored pair to the stored losses. In a near tie, rounding could pick its neighbour here.
     stage = CvStage(dataset, foldings, result, result.grid.nearest(*run.pair))
@@ -125,7 +127,7 @@ def check_model(findings: Findings, subject: Subject, rtol: float) -> None:
 def check_test(findings: Findings, subject: Subject, rtol: float) -> None:
     run, dataset = subject.run, subject.test
     assert dataset is not None
-    assessment, predictions = assess_test_rows(dataset, subject.model)
+    assessment, predictions = assess_test_rows(dataset, subject.model, run.manifest("test")["format"])
     findings.keys(METRICS, run.read(METRICS), assessment, rtol, NEAR_ZERO * rtol)
     is_same_order = dataset.facts["order"] == run.manifest("test")["inputs"]["test"]["order"]
     compare_rows(findings, run, artifacts.TEST_PREDICTIONS, lambda: [predictions], dataset, is_same_order, rtol)

@@ -52,7 +52,7 @@ def check(spec: SpecLike, jobs: int | None = None, data: DataLike = None) -> Res
     declared, inputs = open_job(spec, data)
     candidates = make_search(declared).candidates
     with Workers(jobs) as workers:
-        dataset = load_development(workers, Splitter(declared), inputs.data, test_source=inputs.test)
+        dataset = load_development(workers, Splitter(declared), inputs.data, test_source=inputs.test, is_new=True)
         foldings = assign_folds(dataset)
         outlines = [outline(dataset.rows, dataset.plan, folding.sets) for folding in foldings]
     terms = _terms(outlines[0])

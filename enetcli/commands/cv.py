@@ -69,7 +69,7 @@ def cv(
             return _result(run, was_done=True)
         refuse_occupied(run.path, text)
         with start_workers(jobs, scheduler) as workers:
-            dataset = load_development(workers, Splitter(declared), inputs.data, test_source=inputs.test)
+            dataset = load_development(workers, Splitter(declared), inputs.data, test_source=inputs.test, is_new=True)
             foldings = assign_folds(dataset)
             inputs.confirm_unchanged()
             result = cross_validate(dataset.rows, dataset.plan, [f.sets for f in foldings], make_search(declared))

@@ -78,7 +78,8 @@ def _outputs(workers: Workers, parent: Run, splitter: Splitter, inputs: Inputs, 
     spec, old = splitter.spec, read_model(parent.file(MODEL))
     if old.failed_gates and not find_acceptance(parent.file(MODEL)):
         log.warning("%s failed its own gates, so drift is measured against a model that is not in use.", parent.path)
-    dataset = load_development(workers, splitter, inputs.data, Schema.from_json(parent.data_record), inputs.test)
+    schema = Schema.from_json(parent.data_record)
+    dataset = load_development(workers, splitter, inputs.data, schema, inputs.test, is_new=True)
     _refuse_stale(parent, dataset, inputs.data.name)
     refuse_no_events(dataset)
     final, old_profile = fit_final(dataset.rows, plan_like(dataset.plan, old), *parent.pair), parent.table(PROFILE)

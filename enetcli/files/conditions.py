@@ -2,8 +2,8 @@
 
 import operator
 import re
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ from enetcli.files.numerals import BOOLEAN_PAIRS, ZERO_PADDED, booleans, parse_n
 from enetcli.files.reading import Reading
 from enetcli.files.values import NUMBER_TYPES, numbers
 from enetcli.spec import Condition
+from enetcli.spelling import misspelling_of
 
 COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 SPEC_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
@@ -26,6 +27,8 @@ SPEC_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 BOOLEAN_LABELS = {"1": "true", "0": "false"} | {
     word: label for pair in BOOLEAN_PAIRS for word, label in zip(pair, ("true", "false"), strict=True)
 }
+MOST_COMPARED = 10_000
+"""In a column with more distinct texts, such as ids, only letter case is looked at for misspellings."""
 
 
 def holds(cells: Cells, condition: Condition) -> Bools:
@@ -95,3 +98,54 @@ def _is_any(column: Distinct, wanted: Sequence[str]) -> Bools:
         else:  # F and NO may be codes, so they do not match each other.
             equal |= among(column.lower, pa.array([word, BOOLEAN_LABELS[word]]))
     return equal
+
+
+@dataclass(frozen=True)
+class ConditionTexts:
+    """The distinct texts of a condition's column, parted by whether they are among the values that it names."""
+
+    named: frozenset[str] = frozenset()
+    others: frozenset[str] = frozenset()
+    keeps_case: bool = False
+
+    @classmethod
+    def of(cls, cells: Cells, condition: Condition) -> "ConditionTexts":
+        if not (values := _named_values(condition)):
+            return cls()
+        column = distinct(cells, condition.column)
+        is_named = _is_any(column, values)
+        is_kept = ~is_named
+        if len(column.texts) > MOST_COMPARED:
+            is_kept &= among(column.lower, pa.array([tidy(value).lower() for value in values]))
+        named, others = (frozenset(column.texts.filter(pa.array(mask)).to_pylist()) for mask in (is_named, is_kept))
+        return cls(named, others, declared_kinds(cells).get(folded(condition.column)) == "text")
+
+    @classmethod
+    def joined(cls, parts: Sequence["ConditionTexts"]) -> "ConditionTexts":
+        named, others = (
+            frozenset[str]().union(*(getattr(part, name) for part in parts)) for name in ("named", "others")
+        )
+        return cls(named, others, parts[0].keeps_case)
+
+    def near_misses(self, condition: Condition) -> Iterator[tuple[str, str]]:
+        """Yield each value of the condition that seems to be meant for a text that it does not match, with that text.
+
+        Where some row has the value, only a difference in letter case counts.
+        """
+        values, others = _named_values(condition), sorted(self.others)
+        present, by_case = {folded(text) for text in self.named}, {folded(text): text for text in others}
+        for value in values:
+            if folded(value) not in present:
+                near = misspelling_of(value, others)
+            else:
+                near = None if self.keeps_case else by_case.get(folded(value))
+            if near is not None:
+                yield value, near
+
+
+def _named_values(condition: Condition) -> list[str]:
+    return [
+        *([] if condition.equals is None else [condition.equals]),
+        *(condition.in_ or ()),
+        *(condition.not_in or ()),
+    ]

@@ -1,14 +1,15 @@
 """How a fixed model did on some rows, with a bootstrap interval for each figure."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from enetcli.arrays import Floats, Keys
 from enetcli.fitting.rows import Batch
-from enetcli.glm.loss import MeanLoss, Outcomes, Ranking, RankLoss
-from enetcli.glm.losses import LOSSES, deviance
+from enetcli.glm.loss import Loss, MeanLoss, Outcomes, Ranking, RankLoss
+from enetcli.glm.losses import deviance
 from enetcli.glm.metric_titles import METRIC_TITLES
 from enetcli.mixing import mix
 from enetcli.terms.model import Model
@@ -58,12 +59,12 @@ class _Assessor:
     """Holds the rows in rank order, so that a bootstrap draw is only a new set of weights."""
 
     @np.errstate(all="ignore")
-    def __init__(self, model: Model, null_intercept: float, rows: ScoredRows) -> None:
+    def __init__(self, model: Model, null_intercept: float, rows: ScoredRows, every_loss: Iterable[Loss]) -> None:
         self.ranking = Ranking.of(rows.eta)
         y, self.weight, eta, offset, self.unit = (array[self.ranking.order] for array in vars(rows).values())
         self.actual = y if model.target_transform is None else model.output_link.mean_of(y)
         outcomes = Outcomes(model.likelihood, y, eta, self.actual, model.rate_at(eta))
-        losses = [loss for loss in LOSSES.values() if loss.suits(model.likelihood.family)]
+        losses = [loss for loss in every_loss if loss.suits(model.likelihood.family)]
         self.rank_losses = [loss for loss in losses if isinstance(loss, RankLoss)]
         averaged = {loss.name: loss.of_rows(outcomes) for loss in losses if isinstance(loss, MeanLoss)} | {
             "null_deviance": deviance.unit_deviances(replace(outcomes, eta=offset + null_intercept)),
@@ -89,8 +90,10 @@ class _Assessor:
         return [list(self.figures(self.weight * POISSON_COUNTS.take(bits[:, k])).values()) for k in range(4)]
 
 
-def assess(workers: Workers, model: Model, null_intercept: float, rows: ScoredRows) -> Assessment:
-    assessor = _Assessor(model, null_intercept, rows)
+def assess(
+    workers: Workers, model: Model, null_intercept: float, rows: ScoredRows, losses: Iterable[Loss]
+) -> Assessment:
+    assessor = _Assessor(model, null_intercept, rows, losses)
     figures = assessor.figures(assessor.weight)
     calls = min(MOST_DRAWS, max(FEWEST_DRAWS, DRAWN_ROWS // len(rows.y))) // 4
     draws = np.concatenate(workers.here(assessor.four_draws, [(number,) for number in range(calls)]))

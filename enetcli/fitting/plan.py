@@ -55,6 +55,7 @@ class ColumnGroup:
     impute: Literal["mean", "median"] | float | None = None
     has_default_encoder: bool = False
     """Whether the columns' type chose the encoder, and not the user."""
+    monotone: Literal["increasing", "decreasing"] | None = None
 
     @property
     def is_linear(self) -> bool:

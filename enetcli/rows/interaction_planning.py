@@ -1,6 +1,7 @@
 """Turns a spec's interaction into a term of the plan."""
 
 from collections.abc import Container, Mapping, Sequence
+from dataclasses import replace
 
 from enetcli.errors import InputError
 from enetcli.files import Reading, canonical_label
@@ -8,8 +9,10 @@ from enetcli.fitting.plan import ColumnGroup, DeclaredTerm, Penalty
 from enetcli.spec import Interaction
 from enetcli.terms.encoder import Encoder
 from enetcli.terms.encoding import MISSING
+from enetcli.terms.encodings.linear import LinearEncoder
+from enetcli.terms.encodings.spline import SplineEncoder
 from enetcli.terms.encodings.steps import AutoEncoder
-from enetcli.terms.sides import BandedSide, PickedSide
+from enetcli.terms.sides import BandedSide, PartedSide, PickedSide, RisingSide
 
 DEFAULT_BANDS = 6
 """For a column whose own encoding has trends, and so is too fine to be crossed."""
@@ -29,6 +32,32 @@ def _own_encoder(item: Interaction, written: str, group: ColumnGroup, reading: R
     if breaks or item.bands or has_trends:
         return BandedSide(breaks, item.bands or DEFAULT_BANDS)
     return None
+
+
+def _side_beside_monotone(group: ColumnGroup, own: Encoder | None, monotone_sides: int) -> Encoder | None:
+    """Return a side's encoder in an interaction with a monotone column.
+
+    That column's model columns must all rise with it, and the other sides' must never be negative. Coefficients of
+    one sign then keep its direction.
+    """
+    encoder = own or group.encoder
+    if isinstance(encoder, SplineEncoder) or (
+        isinstance(encoder, LinearEncoder) and group.monotone and monotone_sides == 1
+    ):
+        return None
+    if isinstance(encoder, LinearEncoder):
+        encoder = BandedSide(bands=DEFAULT_BANDS)
+    return RisingSide(encoder) if group.monotone else PartedSide(encoder)
+
+
+def _monotone_penalty(penalty: Penalty, monotone: Mapping[str, str], where: str) -> Penalty:
+    if len(directions := set(monotone.values())) > 1:
+        columns = " and ".join(f"{name!r} is {direction}" for name, direction in monotone.items())
+        raise InputError(
+            f"{where}: {columns}, and one interaction cannot be held to both directions.\n"
+            "Remove the interaction, or one of the monotone keys."
+        )
+    return replace(penalty, lower=0.0) if "increasing" in directions else replace(penalty, upper=0.0)
 
 
 def declared_interaction(
@@ -52,4 +81,7 @@ def declared_interaction(
         sides[name] = _own_encoder(item, written, group_of[name], readings[name], where)
     if item.bands and not any(isinstance(side, BandedSide) and not side.breaks for side in sides.values()):
         raise InputError(f"{where}: bands would have no effect, as no column of numbers is left to cut. Remove it.")
+    if item.keep_monotone and (monotone := {name: way for name in sides if (way := group_of[name].monotone)}):
+        penalty = _monotone_penalty(penalty, monotone, where)
+        sides = {name: _side_beside_monotone(group_of[name], own, len(monotone)) for name, own in sides.items()}
     return DeclaredTerm(tuple(sides), penalty, where, own_encoders={name: side for name, side in sides.items() if side})

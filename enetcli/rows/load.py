@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 from enetcli.arrays import Keys
 from enetcli.errors import InputError
 from enetcli.files import Cells, Piece, Source, canonical_label, keys, levels
+from enetcli.files.conditions import ConditionTexts
 from enetcli.fitting.memory import bytes_a_row, refuse_too_large
 from enetcli.fitting.plan import Plan
 from enetcli.fitting.rows import Rows
 from enetcli.rows.columns import match_columns
 from enetcli.rows.facts import RowFacts, RowSums
 from enetcli.rows.fingerprints import fingerprint_sums
+from enetcli.rows.mistakes import conditions_of, refuse_empty_test, refuse_exposure_twice, refuse_misspelt_conditions
 from enetcli.rows.overlaps import Reserved, refuse_repeated_ids, refuse_shared
 from enetcli.rows.planning import make_plan
 from enetcli.rows.schema import Schema
@@ -57,18 +59,23 @@ class _SplitCells(NamedTuple):
     development: Cells
     reserved: Cells
     file_rows: int
+    texts: list[ConditionTexts]
+    """One for each of the spec's conditions, if they are to be checked."""
 
 
 class _Loaded(NamedTuple):
     shard: Shard | None
     reserved: Reserved | None
     sums: RowSums
+    texts: Sequence[ConditionTexts] = ()
 
 
-def _split(piece: Piece, splitter: Splitter) -> _SplitCells:
-    cells = splitter.filtered(piece.read())
+def _split(piece: Piece, splitter: Splitter, with_texts: bool = False) -> _SplitCells:
+    raw = piece.read()
+    texts = [ConditionTexts.of(raw, condition) for condition in conditions_of(splitter.spec).values() if with_texts]
+    cells = splitter.filtered(raw)
     is_reserved = splitter.is_reserved(cells)
-    return _SplitCells(cells.take(~is_reserved), cells.take(is_reserved), piece.rows)
+    return _SplitCells(cells.take(~is_reserved), cells.take(is_reserved), piece.rows, texts)
 
 
 @dataclass(frozen=True)
@@ -110,12 +117,13 @@ class _PieceLoader:
             self._keys(cells, data.id), self._keys(cells, [data.group] if data.group else []), raw_key
         ), sums
 
-    def development(self, piece: Piece | _SplitCells) -> _Loaded:
-        cells, test_cells, file_rows = piece if isinstance(piece, _SplitCells) else _split(piece, self.splitter)
+    def development(self, piece: Piece | _SplitCells, with_texts: bool) -> _Loaded:
+        split = piece if isinstance(piece, _SplitCells) else _split(piece, self.splitter, with_texts)
+        cells, test_cells, file_rows, texts = split
         shard = self._shard(cells, self.splitter.has_folds)
         reserved, sums = self._reserve(test_cells)
         sums.file_rows, sums.filtered_rows = file_rows, file_rows - len(cells) - len(test_cells)
-        return _Loaded(shard, reserved, sums + self._sums(cells, shard))
+        return _Loaded(shard, reserved, sums + self._sums(cells, shard), texts)
 
     def keys_of_test_file(self, piece: Piece) -> _Loaded:
         return _Loaded(None, *self._reserve(self.splitter.filtered(piece.read())))
@@ -157,19 +165,20 @@ def _schema_of(cells: _SplitCells, spec: Spec, predictors: list[list[str]]) -> S
 
 
 def _settle_schema(
-    workers: Workers, splitter: Splitter, source: Source
+    workers: Workers, splitter: Splitter, source: Source, is_new: bool
 ) -> tuple[Schema, Iterator[Piece | _SplitCells]]:
     """Settle the schema from the first piece that has development rows. Return it with every piece, read or not."""
     predictors = match_columns(splitter.spec, source)
     pieces, read = source.pieces(splitter.columns(predictors)), list[_SplitCells]()
     for piece in pieces:
-        read += workers.hold(_split, [(piece, splitter)])
+        read += workers.hold(_split, [(piece, splitter, is_new)])
         if schema := workers.map(_schema_of, [(read[-1], splitter.spec, predictors)])[0]:
             return schema, chain(read, pieces)
+    refuse_misspelt_conditions(splitter.spec, workers.map(getattr, _each(read, "texts")), source.name)
     raise _no_rows(splitter.spec, source)
 
 
-def _each(loaded: list[_Loaded], field: str) -> list[tuple[_Loaded, str]]:
+def _each(loaded: Sequence[object], field: str) -> list[tuple[object, str]]:
     """Return the calls of `getattr` that take one field from every held result."""
     return [(result, field) for result in loaded]
 
@@ -181,12 +190,16 @@ def load_development(
     schema: Schema | None = None,
     test_source: Source | None = None,
     is_known: bool = False,
+    is_new: bool = False,
 ) -> Dataset:
-    """`is_known` says that these very bytes were checked and fingerprinted before, so neither is done again."""
+    """`is_known` says that these very bytes were checked and fingerprinted before, so neither is done again.
+
+    `is_new` says that no run has been made of them yet, so that mistakes in the spec can still be refused.
+    """
     spec = splitter.spec
     pieces: Iterator[Any]
     if schema is None:
-        schema, pieces = _settle_schema(workers, splitter, source)
+        schema, pieces = _settle_schema(workers, splitter, source, is_new)
     else:
         pieces = source.pieces(splitter.columns(schema.predictors))
     plan = make_plan(spec, schema.predictors, schema.readings)
@@ -195,7 +208,9 @@ def load_development(
         refuse_too_large(source.rows * bytes_a_row(plan) // 2, plan)
 
     loader = _PieceLoader(splitter, schema, plan, with_fingerprints=not is_known)
-    loaded = workers.hold(loader.development, ((piece,) for piece in pieces))
+    loaded = workers.hold(loader.development, ((piece, is_new) for piece in pieces))
+    if is_new and conditions_of(spec):
+        refuse_misspelt_conditions(spec, workers.map(getattr, _each(loaded, "texts")), source.name)
     if test_source is not None:
         test_pieces = test_source.pieces(splitter.columns(schema.predictors, is_test_file=True))
         loaded += workers.hold(loader.keys_of_test_file, ((piece,) for piece in test_pieces))
@@ -209,6 +224,9 @@ def load_development(
     with_rows = [result for result, sums in zip(loaded, by_piece, strict=True) if sums.rows]
     shards = workers.hold(getattr, _each(with_rows, "shard"))
     reserved = workers.hold(getattr, _each(loaded, "reserved"))
+    if is_new:
+        refuse_empty_test(spec, total.test_rows, (test_source or source).name)
+        refuse_exposure_twice(workers, spec, shards)
     if not is_known:
         _refuse_labels(spec, schema, total, must_occur=True)
         if total.test_rows:

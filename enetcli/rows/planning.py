@@ -61,7 +61,9 @@ def _group(entry: Entry, encode: str, columns: list[str], penalty: Penalty, wher
     )
     encoder = kind(**{key: getattr(entry, key) for key in kind.entry_keys()})
     preparation = Preparation(None, entry.clip, entry.transform, entry.special or ())
-    return ColumnGroup(tuple(columns), encoder, form, where, penalty, preparation, entry.impute, entry.encode is None)
+    return ColumnGroup(
+        tuple(columns), encoder, form, where, penalty, preparation, entry.impute, entry.encode is None, entry.monotone
+    )
 
 
 def _with_references(group: ColumnGroup, readings: Mapping[str, Reading]) -> list[ColumnGroup]:

@@ -11,6 +11,8 @@ from enetcli.rows.load import Dataset
 from enetcli.rows.shard import Shard
 from enetcli.rows.tables import joined_tables, model_predictions, row_table
 from enetcli.runs.final_model import FinalModel
+from enetcli.runs.format_1 import losses_in
+from enetcli.runs.formats import RUN_FORMAT
 from enetcli.runs.gates import judge
 from enetcli.runs.records import AssessmentRecord, Bootstrap
 
@@ -21,14 +23,16 @@ def _score(shard: Shard, model: FinalModel) -> tuple[pa.Table, ScoredRows]:
     return row_table(shard.row_numbers, shard.ids, columns), ScoredRows.of(shard, eta, shard.unit)
 
 
-def assess_test_rows(dataset: Dataset, model: FinalModel) -> tuple[AssessmentRecord, pa.Table]:
-    """Return the metrics with their gates, and the predictions."""
+def assess_test_rows(
+    dataset: Dataset, model: FinalModel, format: int = RUN_FORMAT
+) -> tuple[AssessmentRecord, pa.Table]:
+    """Return the metrics with their gates, and the predictions, as a stage of this format has them."""
     spec, facts = dataset.spec, dict(dataset.facts)
     if not dataset.rows.weighted_count:
         raise InputError(f"{spec.where('test')}: no test row has any weight, so there is nothing to assess.")
     tables, parts = zip(*dataset.workers.map(_score, [(shard, model) for shard in dataset.shards]), strict=True)
     rows = ScoredRows.joined(list(parts))
-    assessment = assess(dataset.workers, model, model.null_intercept, rows)
+    assessment = assess(dataset.workers, model, model.null_intercept, rows, losses_in(format).values())
     figures = {"rows": len(rows.y), "weight": float(rows.weight.sum()), **assessment.figures}
     record = {
         **figures,

@@ -1,12 +1,16 @@
-"""The migration from format 1, whose cv stage has no models.json. It is made on reading, and changes no file."""
+"""The migration from format 1, which is made on reading, and changes no file."""
 
 from collections import defaultdict
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from enetcli.arrays import Floats
+from enetcli.glm.loss import Loss, Ranking
+from enetcli.glm.losses import LOSSES, gini
 from enetcli.rows.planning import make_plan
 from enetcli.rows.schema import Schema
 from enetcli.runs.artifacts import FOLD_COEFFICIENTS, FOLD_ENCODINGS, FOLD_PREPROCESSING, OUT_OF_FOLD
@@ -16,6 +20,15 @@ from enetcli.terms.model import INTERCEPT, FittedLines, FittedTerm, Model, outpu
 from enetcli.terms.stored import term_from_json
 
 FoldKey = tuple[int, int | str]
+
+
+def _gini_of_signed_total(ranking: Ranking, y: Floats, weight: Floats) -> float:
+    return 1 - 2 * ranking.area(across=weight, up=weight * y)
+
+
+def losses_in(format: int) -> dict[str, Loss]:
+    """Return the losses as a stage of this format worked them out. Format 1's Gini has the sign of the total."""
+    return LOSSES if format > 1 else LOSSES | {"gini": replace(gini.LOSS, of_ranked=_gini_of_signed_total)}
 
 
 def _by_fold(table: pa.Table, column: str) -> dict[FoldKey, dict[tuple[str, str | None], float]]:

@@ -37,9 +37,14 @@ def describe_look(run: Run, dataset: Dataset, model: Model) -> Look:
     for key, first_default in (("standardize", True), ("balance", False)):
         if (value := getattr(spec.model, key)) != first_default:
             model_keys[key] = value
+    if held := [item.interact for item in spec.monotone_interactions(dataset.schema.predictors) if item.keep_monotone]:
+        model_keys["keep_monotone"] = held
     choices = [
         spec.data.model_dump(mode="json", exclude=unused, exclude_defaults=True),
-        [item.model_dump(mode="json", exclude={"columns"}, exclude_defaults=True) for item in spec.recipe],
+        [
+            item.model_dump(mode="json", exclude={"columns", "keep_monotone"}, exclude_defaults=True)
+            for item in spec.recipe
+        ],
         [sorted(columns) for columns in dataset.schema.predictors],
         model_keys,
         f"{model.alpha:.6g} {model.lambda_:.6g}",

@@ -146,9 +146,14 @@ class Run:
     @cached_property
     def spec(self) -> Spec:
         spec = load_spec(self.path / SPEC_FILE)
-        if self.manifest(self.stages[0])["format"] == 1:  # which had no `balance`, and so no default for it
-            return spec.model_copy(update={"model": spec.model.model_copy(update={"balance": False})})
-        return spec
+        if self.manifest(self.stages[0])["format"] > 1:
+            return spec
+        # Format 1 had neither `balance` nor `keep_monotone`.
+        free = spec.monotone_interactions(self.data_record["predictors"])
+        recipe = tuple(
+            item.model_copy(update={"keep_monotone": False}) if item in free else item for item in spec.recipe
+        )
+        return spec.model_copy(update={"model": spec.model.model_copy(update={"balance": False}), "recipe": recipe})
 
     @cached_property
     def data_record(self) -> DataRecord:

@@ -204,6 +204,7 @@ class Interaction(Section):
     breaks: dict[str, v.Cuts] | None = None
     bands: Bands | None = None
     levels: dict[str, Annotated[v.Texts, v.DISTINCT]] | None = None
+    keep_monotone: bool = True
     coefficient_bounds: v.Bounds | None = None
     penalty_factor: v.NonNegative = 1.0
     standardize: v.Standardizing | None = None
@@ -349,6 +350,13 @@ class Spec(Section):
     @property
     def entries(self) -> tuple[Entry, ...]:
         return tuple(item for item in self.recipe if isinstance(item, Entry))
+
+    def monotone_interactions(self, predictors: list[list[str]]) -> list[Interaction]:
+        """Return the interactions that have a monotone column, given each entry's columns."""
+        pairs = zip(self.entries, predictors, strict=True)
+        monotone = {name.casefold() for entry, names in pairs if entry.monotone for name in names}
+        interactions = (item for item in self.recipe if isinstance(item, Interaction))
+        return [item for item in interactions if monotone.intersection(map(str.casefold, item.interact))]
 
     def with_data_path(self, path: Path) -> "Spec":
         return self.model_copy(update={"data": self.data.model_copy(update={"path": path})})

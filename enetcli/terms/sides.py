@@ -1,6 +1,6 @@
 """The coarse encodings that an interaction may give its columns. Their product is a small table of cells."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from enetcli.spelling import suggest
 from enetcli.terms.encoder import Encoder, TrainingColumn
 from enetcli.terms.encoding import OTHER
 from enetcli.terms.encodings.levels import Levels, bin_labels, in_order
+from enetcli.terms.encodings.steps import Steps
 from enetcli.terms.fine_breaks import fine_breaks, gaps_to_cut
 
 WEIGHT_DIGITS = 9
@@ -61,3 +62,35 @@ class PickedSide(Encoder):
             shares = (column.weights / column.weights.sum()).round(WEIGHT_DIGITS)
             picked = [seen[k] for k in np.argsort(-shares, kind="stable")[: self.most].tolist()]
         return _every_cell(column, None, [*in_order([level for level in picked if level != OTHER]), OTHER])
+
+
+@dataclass(frozen=True)
+class _Recast(Encoder):
+    """Learns what another encoder would, and then gives those bands or levels other model columns."""
+
+    encoder: Encoder
+
+    def landmarks(self, column: TrainingColumn) -> Floats:
+        return self.encoder.landmarks(column)
+
+
+@dataclass(frozen=True)
+class RisingSide(_Recast):
+    """Plain steps, each of which rises with the value and is never negative."""
+
+    def learn(self, column: TrainingColumn) -> Steps:
+        return Steps(column.name, column.preparation, self.encoder.learn(column).cuts)
+
+
+@dataclass(frozen=True)
+class PartedSide(_Recast):
+    """An indicator for every band or level, with no reference, so that each can have a curve of its own."""
+
+    def learn(self, column: TrainingColumn) -> Levels:
+        learned = self.encoder.learn(replace(column, is_penalised=True))
+        if not isinstance(learned, Levels):
+            return Levels(column.name, column.preparation, learned.cuts, tuple(bin_labels(learned.cuts)))
+        if learned.reference is None:
+            return learned
+        shares = learned.shares and (1 - sum(learned.shares), *learned.shares)
+        return replace(learned, levels=(learned.reference, *learned.levels), reference=None, shares=shares or None)

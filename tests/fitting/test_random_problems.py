@@ -69,6 +69,11 @@ def draw_spec(rng, frame):
         if recipe[columns.index("coded") if "coded" in sides else 0].get("encode") != "auto":
             breaks.pop("coded", None)
         recipe.append({"interact": sides, "breaks": breaks, "levels": {"colour": ["red"]} if "colour" in sides else {}})
+        if directions := {entry["monotone"] for entry in recipe[: len(sides)] if "monotone" in entry}:
+            recipe[-1]["keep_monotone"] = len(directions) == 1
+            lines = [entry["columns"] for entry in recipe[: len(sides)] if "encode" not in entry]
+            cuts = {name: [float(frame[name].median()) + 0.01] for name in lines if frame[name].dtype.kind in "if"}
+            breaks |= cuts
     family = pick(rng, list(TARGETS))
     model = {
         "standardize": pick(rng, [False, True, True, "credibility", "credibility", "credibility"]),

@@ -220,8 +220,9 @@ class Problem:
 def gini(y, mu, w):
     """1 - 2 x the area under the Lorenz curve, straight across ties."""
     sums = pd.DataFrame({"weight": w, "actual": w * y}).groupby(np.asarray(mu)).sum()
-    shares = np.vstack([[0, 0], sums.cumsum() / sums.sum()])
-    return 1 - 2 * np.trapezoid(shares[:, 1], shares[:, 0])
+    weight, actual = np.vstack([[0, 0], sums.cumsum()]).T
+    gap = actual[-1] - 2 * np.trapezoid(actual, weight / weight[-1])
+    return gap / max(abs(actual[-1]), np.abs(w * y).sum() / 2)
 
 
 def mean_and_se(losses, weights):

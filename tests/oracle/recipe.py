@@ -110,6 +110,25 @@ class Term:
         side.known = set(side.levels)
         return side
 
+    def beside_monotone(self, monotone_sides, frame):
+        """This side in an interaction with a monotone column: steps if it is one, and else every band or level."""
+        is_monotone, side = bool(self.entry.get("monotone")), copy(self)
+        if self.encode == "spline" or (self.encode == "linear" and is_monotone and monotone_sides == 1):
+            return self
+        if self.encode == "linear":
+            side.breaks, side.size = np.unique(self.numbers(frame[self.name]))[1:], None
+            assert len(side.breaks) < 6, "only with so few values is a line cut between them all"
+        if is_monotone:
+            side.encode, side.has_trends, side.levels = "steps", False, [f">= {text(edge)}" for edge in side.breaks]
+        elif self.encode in ("linear", "steps"):
+            side.encode = "bins"
+            side.levels = list(side.categories(frame[self.name]).categories)
+            side.known = set(side.levels)
+        elif reference := list(self.known - set(self.levels)):
+            side.levels = reference + self.levels
+            side.shares = None if self.shares is None else np.r_[1 - self.shares.sum(), self.shares]
+        return side
+
     def flags(self, frame):
         """The indicators that go beside the encoding, by their labels."""
         missing = {MISSING: frame[self.name].isna().to_numpy()} if self.entry.get("flag_missing") else {}
@@ -205,7 +224,11 @@ class Recipe:
                     self.terms.setdefault(name, Term(name, {"standardize": default} | entry, frame, w))
         self.products = [((term,), term.entry) for term in self.terms.values()]
         for entry in (entry for entry in spec["recipe"] if "interact" in entry):
-            sides = (self.terms[name].as_side(entry, frame, w) for name in entry["interact"])
+            sides = [self.terms[name].as_side(entry, frame, w) for name in entry["interact"]]
+            directions = [side.entry["monotone"] for side in sides if "monotone" in side.entry]
+            if directions and entry.get("keep_monotone", True):
+                sides = [side.beside_monotone(len(directions), frame) for side in sides]
+                entry = entry | {"monotone": directions[0]}
             self.products.append((tuple(sides), entry))
         columns = []
         for sides, entry in self.products:
