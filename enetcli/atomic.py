@@ -1,9 +1,11 @@
 """Files that appear whole or not at all: write beside the target, flush to disk, then rename."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+
+from enetcli.privacy import create_as_private_as
 
 
 def flush(path: Path) -> None:
@@ -28,9 +30,13 @@ def _draft_of(target: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing(target: Path) -> Iterator[Path]:
-    """Yield a hidden path to write to. It replaces `target` if the block ends well."""
+def replacing(target: Path, sources: Sequence[Path] = ()) -> Iterator[Path]:
+    """Yield a hidden path to write to. It replaces `target` if the block ends well.
+
+    It is no more readable than the file that it replaces, or if there is none, than its `sources`.
+    """
     with _draft_of(target) as draft:
+        create_as_private_as(draft, [target] if target.exists() else sources)
         yield draft
         flush(draft)
 

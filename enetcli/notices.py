@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 log = logging.getLogger("enetcli")
+attention_log = log.getChild("attention")
+"""For a run's findings, which the command line prints after its summary instead."""
 
 
 @contextmanager

@@ -25,7 +25,9 @@ from enetcli.rows.planning import make_search
 from enetcli.runs import artifacts
 from enetcli.runs.artifacts import FIT, FOLD_LOSSES, FOLDS, MODEL, SELECTION, SUMMARY, Artifact, TableFile
 from enetcli.runs.cv_stage import fold_coefficients, fold_encodings, fold_names
+from enetcli.runs.diagnostics import refit_diagnostics
 from enetcli.runs.fold_models import with_fold
+from enetcli.runs.guards import GUARD_KEYS, scoring_guards
 from enetcli.runs.recipe_tables import coefficient_table, preprocessing_table
 from enetcli.runs.spelt_recipe import recipe_text
 from enetcli.spec import ReadOptions
@@ -164,6 +166,11 @@ def check_refit(findings: Findings, subject: Subject, objective: Objective) -> N
     if any(subject.development.schema.readings[name] != reading for name, reading in model.readings.items()):
         findings.fail(f"{MODEL} readings", f"they are not those of {run.name_of(artifacts.DATA)}")
     findings.values(f"{MODEL} null_intercept", model.null_intercept, objective.null_intercept, REORDERED, floor=1.0)
+    if run.manifest("refit")["format"] > 1 or stored.keys() & GUARD_KEYS:
+        guarded = replace(model, **scoring_guards(subject.development, model, recipe)).to_json()
+        findings.keys(MODEL, stored, {key: guarded.get(key) for key in GUARD_KEYS}, REORDERED)
+        diagnostics = refit_diagnostics(subject.development, model, recipe)
+        findings.values(artifacts.REFIT_DIAGNOSTICS, run.read(artifacts.REFIT_DIAGNOSTICS), diagnostics, REORDERED)
     terms = {fitted.term.key: fitted.term for fitted in model.terms}
     for term in objective.terms:
         if (held := terms.get(term.key)) != term:

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from enetcli.audit.findings import Findings
-from enetcli.audit.subject import DERIVED, REORDERED, Subject
+from enetcli.audit.subject import DERIVED, NEAR_ZERO, REORDERED, Subject
 from enetcli.runs.artifacts import DRIFT, FIT, METRICS, MODEL, PARENT_PROFILE, PREPROCESSING, PROFILE
 from enetcli.runs.drift import measure_drift
-from enetcli.runs.gates import describe_gate, find_acceptance, judge, missed
+from enetcli.runs.gates import describe_gate, find_acceptance, judge, missed, refit_limits
 from enetcli.runs.ledger import describe_look, earlier_looks, parse_entries
 from enetcli.runs.profile import deciles, edges_of, profile
 
@@ -18,9 +18,13 @@ def check_drift(findings: Findings, subject: Subject) -> None:
     findings.table(PROFILE, stored, profile(dataset, edges), REORDERED)
     if parent := subject.parent:
         findings.values("the parent's pair", [parent.alpha, parent.lambda_], run.pair, 0.0)
-        drift = measure_drift(dataset, parent, run.table(PARENT_PROFILE), subject.model, run.table(PREPROCESSING))
-        findings.values(DRIFT, run.read(DRIFT), drift, REORDERED, floor=REORDERED)
-        gates = judge(run.spec.gates.refit, run.read(DRIFT))
+        weight, learned = run.data_record["parent"].get("weight", 1.0), run.table(PREPROCESSING)
+        drift = {**measure_drift(dataset, parent, run.table(PARENT_PROFILE), weight, subject.model, learned)}
+        limits = refit_limits(run.spec)
+        if run.manifest("refit")["format"] == 1:  # which had fewer figures, and no default gates
+            drift, limits = {name: drift[name] for name in run.read(DRIFT)}, run.spec.gates.refit
+        findings.values(DRIFT, run.read(DRIFT), drift, REORDERED, floor=NEAR_ZERO)
+        gates = judge(limits, run.read(DRIFT))
     findings.values(f"{FIT} gates", run.read(FIT)["gates"], gates, DERIVED)
     findings.values(f"{MODEL} failed_gates", subject.model.failed_gates, missed(gates), DERIVED)
     acceptance = find_acceptance(run.file(MODEL))

@@ -21,10 +21,20 @@ from enetcli.fitting.rows import Batch
 from enetcli.rows.folds import Folding
 from enetcli.rows.planning import make_search
 from enetcli.runs import artifacts
-from enetcli.runs.artifacts import COEFFICIENT_PATHS, FIT, FOLD_LOSSES, METRICS, MODEL, SELECTION, TableFile
+from enetcli.runs.artifacts import (
+    COEFFICIENT_PATHS,
+    CV_DIAGNOSTICS,
+    FIT,
+    FOLD_LOSSES,
+    METRICS,
+    MODEL,
+    SELECTION,
+    TableFile,
+)
 from enetcli.runs.assessment import assess_test_rows
 from enetcli.runs.cv_stage import CvStage
 from enetcli.runs.format_1 import losses_in
+from enetcli.runs.guards import GUARD_KEYS
 from enetcli.runs.refit_stage import final_model, fit_record
 from enetcli.runs.run import Run
 from enetcli.terms.model import INTERCEPT, Model
@@ -92,6 +102,12 @@ def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol
             findings.table(artifact, run.table(artifact), table, rtol)
         else:
             _check_loosely(findings, run, artifact, table, wide_rtol)
+    if subject.is_same_order and (run.manifest("cv")["format"] > 1 or run.holds(CV_DIAGNOSTICS)):
+        # Repeated customers may have been found in a column that the run neither uses nor keeps.
+        diagnostics = run.read(CV_DIAGNOSTICS)
+        findings.values(
+            CV_DIAGNOSTICS, diagnostics, stage.diagnostics(diagnostics["repeated_customers"]), wide_rtol, 1.0
+        )
     selection = dict(stage.selection())
     findings.keys(SELECTION, run.read(SELECTION), {"found_folds": selection.get("found_folds")}, 0.0)
     if is_same:
@@ -110,7 +126,9 @@ def check_model(findings: Findings, subject: Subject, rtol: float) -> None:
     plan = plan_like(dataset.plan, subject.parent) if subject.parent else dataset.plan
     final, gates = fit_final(dataset.rows, plan, *run.pair), run.read(FIT)["gates"]
     stored: dict[str, Any] = dict(run.read(MODEL))
-    fresh: dict[str, Any] = {**final_model(dataset, final, gates).to_json(), "format": stored["format"]}
+    fresh: dict[str, Any] = {**final_model(dataset, final).to_json(), "format": stored["format"]}
+    for key in (*GUARD_KEYS, "failed_gates"):  # the design level derived these from the stored model
+        stored[key] = fresh[key] = None
     if subject.is_same_arithmetic:
         findings.values(FIT, run.read(FIT), fit_record(dataset.plan, final, gates), rtol)
     else:

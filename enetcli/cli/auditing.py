@@ -34,10 +34,10 @@ def verify_run(**arguments: Any) -> Result:
 @program.command()
 @click.argument("run", type=PATH)
 @click.argument("link", type=PATH)
-@click.option("--accept", metavar="REASON", help="Use a run that failed a refit gate, and record why.")
+@click.option("--accept", metavar="REASON", help="Use a run that failed a gate, and record why.")
 @printing(verdicts.promote)
 def promote(**arguments: Any) -> Result:
-    """Point the symbolic link LINK at a run whose refit gates passed.
+    """Point the symbolic link LINK at a run whose gates passed.
 
     \b
     Example:

@@ -26,6 +26,7 @@ def _summary(result: Result) -> str:
 @click.option("--out", type=PATH, required=True, help="A .csv or .xlsx file for a table, or a .sql file.")
 @click.option("--table", metavar="NAME", help="The table that the query reads, as NAME or SCHEMA.NAME. Default: data.")
 @options.times
+@options.force
 @printing(_summary)
 def export(**arguments: Any) -> Result:
     """Write the model as a rating table or a SQL query. RUN may also be a lone model.json.

@@ -74,7 +74,9 @@ def evaluate_test(**arguments: Any) -> Result:
 @click.argument("data", type=PATH)
 @click.option("--out", type=PATH, required=True, help="A .parquet or .csv file.")
 @click.option("--explain", is_flag=True, help="Add each term's part of the linear predictor.")
+@click.option("--trust", multiple=True, metavar="COL", help="Score this column however odd it looks. Repeatable.")
 @options.times
+@options.force
 @options.read
 @options.jobs
 @printing(summaries.predict)

@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from enetcli.api_types import Result
+from enetcli.notices import attention_log, log
 
 PATH = click.Path()
 
@@ -26,6 +27,7 @@ scheduler = click.option(
 data = click.option("--data", type=PATH, help="The run's data, if it has moved.")
 test_data = click.option("--test-data", type=PATH, help="The run's test file, if it has moved.")
 snapshot = click.option("--snapshot", is_flag=True, help="Keep the columns that were read in the run.")
+force = click.option("--force", is_flag=True, help="Replace a file that enetcli did not write.")
 times = click.option(
     "--times", type=PATH, metavar="RUN2", help="Multiply by this second model, as frequency by severity."
 )
@@ -71,9 +73,9 @@ def printing(describe: Callable[[Result], str]) -> Callable[[Callable[..., Resul
         @wraps(command)
         def run(as_json: bool, quiet: bool, **arguments: Any) -> int:
             logging.raiseExceptions = False
-            logger = logging.getLogger("enetcli")
-            logger.addHandler(logging.StreamHandler(sys.stderr))
-            logger.setLevel(logging.ERROR if quiet else logging.INFO)
+            log.addHandler(logging.StreamHandler(sys.stderr))
+            log.setLevel(logging.ERROR if quiet else logging.INFO)
+            attention_log.disabled = True
             result = command(**arguments)
             has_failed = result.get("passed") is False
             # The work is done and on disk, so a reader that has gone away changes nothing.
@@ -83,6 +85,8 @@ def printing(describe: Callable[[Result], str]) -> Callable[[Callable[..., Resul
                 elif has_failed or not quiet:
                     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
                     click.echo(describe(result).encode(encoding, "backslashreplace").decode(encoding))
+                if result.get("attention") and (has_failed or not quiet):
+                    click.echo("\n  - ".join(["\nNeeds attention:", *result["attention"]]), err=True)
             return int(has_failed)
 
         return run

@@ -7,21 +7,18 @@ import click
 import enetcli
 from enetcli.api_types import Result
 from enetcli.cli import options
-from enetcli.cli.layout import paragraphs
 from enetcli.cli.options import PATH, printing
 from enetcli.cli.program import program
 
 
 def _describe(result: Result) -> str:
-    notes = "\n".join(f"  {note}" for note in result["attention"])
-    return paragraphs(
-        f"Wrote {result['out']}, covering {', '.join(result['stages'])}.", notes and f"Needs attention:\n{notes}"
-    )
+    return f"Wrote {result['out']}, covering {', '.join(result['stages'])}."
 
 
 @program.command()
 @click.argument("run", type=PATH)
 @click.option("--out", type=PATH, metavar="FILE", help="The page. Default: RUN.html, beside the run directory.")
+@options.force
 @options.data
 @options.test_data
 @printing(_describe)

@@ -4,6 +4,7 @@ from enetcli.api_types import Result
 from enetcli.cli.layout import column_name, figure, footer, paragraphs, table
 
 TERMS_SHOWN, LEVELS_SHOWN = 20, 5
+COUNTED = {"unseen": "unseen levels", "filled": "values filled", "beyond_range": "values beyond the training range"}
 
 
 def rows_line(data: Result) -> str:
@@ -25,7 +26,10 @@ def _reason(result: Result) -> str:
     best = f"the {'highest' if LOSSES[result['loss']].is_higher_better else 'lowest'} mean {result['loss']}"
     why = best if result["rule"] == "best" else f"the largest lambda within one standard error of {best}"
     tie = f" {result['tied']} candidates tied, and {result['tie_break']}, won." if result["tie_break"] else ""
-    return f"Selected alpha {result['alpha']:g}, lambda {figure(result['lambda'])}: {why}.{tie}"
+    edge = (
+        " The best is the grid's smallest lambda; a lower min_ratio would go further." if result["at_grid_edge"] else ""
+    )
+    return f"Selected alpha {result['alpha']:g}, lambda {figure(result['lambda'])}: {why}.{tie}{edge}"
 
 
 def cv(result: Result) -> str:
@@ -39,21 +43,19 @@ def cv(result: Result) -> str:
         ]
         for row in result["by_alpha"]
     ]
-    by_count: dict[int, list[str]] = {}
-    for term, count in sorted(result["term_folds"].items(), key=lambda item: -item[1]):
-        by_count.setdefault(count, []).append(term)
-    stability = [
-        f"  in {count} of {result['folds']} folds: {', '.join(terms[:TERMS_SHOWN])}"
-        + (f" and {len(terms) - TERMS_SHOWN:,} more" if len(terms) > TERMS_SHOWN else "")
-        for count, terms in by_count.items()
-    ]
+    dropped = [term for term, count in result["term_folds"].items() if not count]
+    more = f" and {len(dropped) - TERMS_SHOWN:,} more" if len(dropped) > TERMS_SHOWN else ""
+    terms = (
+        f"Terms with a nonzero coefficient in some fold: {len(result['term_folds']) - len(dropped):,}. "
+        "That is no evidence that each matters, since a weak penalty keeps noise too."
+    ) + (f"\nDropped in every fold: {', '.join(dropped[:TERMS_SHOWN])}{more}." if dropped else "")
     firmness = (
         f"{result['within_one_se']} of {result['candidates']} candidates are within one standard error of the best."
     )
     return paragraphs(
         rows_line(result["data"]),
         table(["alpha", "best lambda", f"mean {result['loss']}", "se", ""], rows),
-        "\n".join([_reason(result), firmness, "Terms selected at that pair:", *stability]),
+        "\n".join([_reason(result), firmness, terms]),
         footer(result, "refit"),
     )
 
@@ -70,7 +72,12 @@ def _drift(parent: Result, drift: Result) -> str:
     moved = [column_name(item) for item in drift["coefficients"][:1]]
     rows = [
         ["prediction_change", figure(drift["prediction_change"], 3), ""],
-        ["max_psi", figure(drift["max_psi"], 3), next(iter(drift["psi"]))],
+        *([name, figure(drift[name], 3), ""] for name in ("weight_change", "mean_change") if name in drift),
+        [
+            "max_psi",
+            figure(drift["max_psi"], 3),
+            next((k for k, v in drift["psi"].items() if v == drift["max_psi"]), ""),
+        ],
         ["max_coefficient_move", figure(drift["max_coefficient_move"], 3), "".join(moved)],
     ]
     for kind in ("new", "vanished"):
@@ -81,7 +88,7 @@ def _drift(parent: Result, drift: Result) -> str:
 
 
 def _looks(ledger: Result) -> str:
-    """Return the ledger's verdict. What an earlier look means has already gone to stderr, as a warning."""
+    """Return the ledger's verdict. What an earlier look means is among the run's findings."""
     looks = [
         f"  {look['time']}  {look['run']}: alpha {look['alpha']:g}, lambda {figure(look['lambda'])}, "
         f"{look['shared']:.0%} of these rows"
@@ -106,8 +113,7 @@ def refit(result: Result) -> str:
         fitted += f"\nInteractions, spelt out in refit/recipe.yaml: {', '.join(result['found']) or 'none were found'}."
     following = "evaluate-test" if result["test_rows"] else "verify-run"
     drift = _drift(result["parent"], result["drift"]) if "drift" in result else None
-    barred = None if result["passed"] else "It cannot be used until `enetcli promote RUN LINK --accept REASON`."
-    return paragraphs(fitted, drift, _gates(result), barred, footer(result, following))
+    return paragraphs(fitted, drift, _gates(result), footer(result, following))
 
 
 def evaluate_test(result: Result) -> str:
@@ -132,9 +138,5 @@ def evaluate_test(result: Result) -> str:
 
 
 def predict(result: Result) -> str:
-    notes = [
-        f"  {name}: {count:,} {what}"
-        for kind, what in (("unseen", "unseen levels"), ("filled", "values filled"))
-        for name, count in result[kind].items()
-    ]
+    notes = [f"  {name}: {count:,} {what}" for kind, what in COUNTED.items() for name, count in result[kind].items()]
     return "\n".join([f"Scored {result['rows']:,} rows into {result['out']}.", *notes])

@@ -6,11 +6,14 @@ from enetcli.api_types import DataLike, Result
 from enetcli.fitting.layout import make_layout
 from enetcli.fitting.learn import Outline, outline
 from enetcli.fitting.memory import checked_memory
+from enetcli.rows.customers import repeated_customers
 from enetcli.rows.facts import counts_of
 from enetcli.rows.folds import Folding, assign_folds
 from enetcli.rows.load import load_development
 from enetcli.rows.planning import make_search
 from enetcli.rows.split import Splitter
+from enetcli.runs.attention import announced, job_findings
+from enetcli.runs.diagnostics import empty_terms
 from enetcli.runs.inputs import open_job
 from enetcli.spec import SpecLike
 from enetcli.workers import Workers
@@ -55,6 +58,8 @@ def check(spec: SpecLike, jobs: int | None = None, data: DataLike = None) -> Res
         dataset = load_development(workers, Splitter(declared), inputs.data, test_source=inputs.test, is_new=True)
         foldings = assign_folds(dataset)
         outlines = [outline(dataset.rows, dataset.plan, folding.sets) for folding in foldings]
+        memory = max(checked_memory(each, make_layout(each), candidates).total for each in outlines)
+        repeated, empty = repeated_customers(dataset, foldings[0], inputs.data), empty_terms(outlines[0].recipes())
     terms = _terms(outlines[0])
     return {
         "family": declared.model.family,
@@ -65,5 +70,6 @@ def check(spec: SpecLike, jobs: int | None = None, data: DataLike = None) -> Res
         "searched_interactions": dataset.plan.interaction_search.most if dataset.plan.interaction_search else 0,
         "columns": sum(term["columns"] for term in terms),
         "candidates": sum(len(lambdas) for _, lambdas in candidates),
-        "memory_bytes": max(checked_memory(each, make_layout(each), candidates).total for each in outlines),
+        "memory_bytes": memory,
+        "attention": announced(job_findings(declared, dataset.facts, dataset.schema.predictors, empty, repeated)),
     }

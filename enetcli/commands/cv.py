@@ -7,14 +7,15 @@ from enetcli.api_types import DataLike, Result, StrPath
 from enetcli.commands.scheduler import start_workers
 from enetcli.errors import InputError
 from enetcli.fitting.crossval import cross_validate
-from enetcli.notices import log
+from enetcli.rows.customers import repeated_customers
 from enetcli.rows.facts import counts_of
 from enetcli.rows.folds import assign_folds
 from enetcli.rows.load import load_development
 from enetcli.rows.planning import make_search
 from enetcli.rows.split import Splitter
 from enetcli.runs.artifacts import SELECTION
-from enetcli.runs.cv_stage import CvStage, cautions
+from enetcli.runs.attention import attention
+from enetcli.runs.cv_stage import CvStage
 from enetcli.runs.inputs import data_outputs, open_job, refuse_other_inputs, spec_record
 from enetcli.runs.records import InputRecord
 from enetcli.runs.run import Run
@@ -24,11 +25,8 @@ from enetcli.spec.schema import Spec
 
 
 def _result(run: Run, was_done: bool) -> Result:
-    selection = run.read(SELECTION)
-    warnings = cautions(selection)
-    for warning in warnings:
-        log.warning("%s", warning)
-    return {**run.stage_result("cv", was_done), "warnings": warnings, **selection, "data": counts_of(run.data_record)}
+    facts = {"data": counts_of(run.data_record), "attention": attention(run)}
+    return {**run.stage_result("cv", was_done), **run.read(SELECTION), **facts}
 
 
 def _is_done(run: Run, spec: Spec, records: dict[str, InputRecord], snapshot: bool) -> bool:
@@ -71,8 +69,9 @@ def cv(
         with start_workers(jobs, scheduler) as workers:
             dataset = load_development(workers, Splitter(declared), inputs.data, test_source=inputs.test, is_new=True)
             foldings = assign_folds(dataset)
+            repeated = repeated_customers(dataset, foldings[0], inputs.data)
             inputs.confirm_unchanged()
             result = cross_validate(dataset.rows, dataset.plan, [f.sets for f in foldings], make_search(declared))
-            outputs = CvStage(dataset, foldings, result, result.selected).outputs()
+            outputs = CvStage(dataset, foldings, result, result.selected).outputs(repeated)
             writer.commit("cv", outputs + data_outputs(dataset, inputs, snapshot), records, workers, text)
     return _result(run, was_done=False)

@@ -2,9 +2,9 @@
 
 from enetcli.api_types import Result, StrPath
 from enetcli.errors import InputError
-from enetcli.notices import log
 from enetcli.runs.artifacts import METRICS, SELECTION, TEST_PREDICTIONS
 from enetcli.runs.assessment import assess_test_rows
+from enetcli.runs.attention import attention
 from enetcli.runs.final_model import confirmed_model_file, read_model
 from enetcli.runs.gates import missed
 from enetcli.runs.ledger import describe_look, record_look
@@ -20,9 +20,8 @@ def _result(run: Run, was_done: bool) -> Result:
     if run.has("cv"):
         selection = run.read(SELECTION)
         tuned = {"loss": selection["loss"], "mean": selection["mean"], "se": selection["se"]}
-    if not metrics["untouched"]:
-        log.warning("%s", metrics["ledger"]["meaning"])
-    return {**run.stage_result("test", was_done), **metrics, "cv": tuned, "passed": not missed(metrics["gates"])}
+    verdict = {"passed": not missed(metrics["gates"]), "attention": attention(run)}
+    return {**run.stage_result("test", was_done), **metrics, "cv": tuned, **verdict}
 
 
 def _already_done(run: Run, data: StrPath | None, test_data: StrPath | None, jobs: int | None) -> Result:

@@ -10,6 +10,7 @@ from enetcli.exporting.sql import query
 from enetcli.exporting.table import table_rows, write_csv, write_xlsx
 from enetcli.exporting.tariff import tariffs
 from enetcli.runs.final_model import load_model
+from enetcli.runs.product import in_order_of_units
 
 TABLE_WRITERS = {".csv": write_csv, ".xlsx": write_xlsx}
 DEFAULT_TABLE = "data"
@@ -32,17 +33,18 @@ def export(
     format: str | None = None,
     table: str | None = None,
     times: StrPath | None = None,
+    force: bool = False,
 ) -> Result:
     """Write a run or a model.json as a rating `table` (.csv or .xlsx), or as `sql` that reads the named table.
 
     The format is by default the one that the name of `out` implies. `times` names a second model, such as severity,
-    whose mean per unit multiplies the first's.
+    whose mean per unit multiplies the first's. `force` replaces a file that is not an output of enetcli.
     """
     out = Path(out)
     format = format or ("sql" if out.suffix.lower() == ".sql" else "table")
     _refuse_call(out, format, table)
-    models = [load_model(path) for path in (run, times) if path is not None]
-    refuse_output(out, run, times)
+    models = in_order_of_units([load_model(path) for path in (run, times) if path is not None])
+    refuse_output(out, force, run, times)
     priced = tariffs(models)
     facts = {"out": str(out), "format": format, "factors": sum(len(tariff.factors) for tariff in priced)}
     with replacing(out) as draft:

@@ -83,4 +83,8 @@ def init(
         log.warning("%s", warning)
     chosen = {key: draft.get("data", key) for key in ("target", "exposure", "id", "group")}
     facts = {"spec": str(out), "family": draft.get("model", "family"), **chosen, "set_aside": draft.set_aside}
-    return facts | {"predictors": checked and [term["term"] for term in checked["terms"]], "warnings": warnings}
+    return facts | {
+        "predictors": checked and [term["term"] for term in checked["terms"]],
+        "warnings": warnings,
+        "attention": checked["attention"] if checked else [],
+    }

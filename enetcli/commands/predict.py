@@ -1,6 +1,6 @@
 """`predict`: score every row of a file, a piece at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -33,19 +33,22 @@ def predict(
     explain: bool = False,
     jobs: int | None = None,
     read: Mapping[str, Any] | None = None,
+    trust: Collection[str] = (),
+    force: bool = False,
 ) -> Result:
     """Score `data`, a path or a table in memory, with a run or a model.json, into a .parquet or .csv file.
 
     `times` names a second model, such as severity, whose mean per unit multiplies the first's predictions.
     `explain` adds each term's part of the linear predictor. `read` holds keys of data.read for this file.
+    `trust` names columns to score however odd they look. `force` replaces a file that is not an output of enetcli.
     """
     out, models = Path(out), [load_model(path) for path in (run, times) if path is not None]
     write = {".parquet": write_parquet, ".csv": _write_csv}.get(out.suffix.lower())
     if write is None:
         raise InputError(f"--out is {out}; its name must end in .parquet or .csv.")
-    scoring = Scoring(models, data, explain, read or {})
-    refuse_output(out, scoring.source.path, run, times)
-    with Workers(jobs) as workers, progress("Scoring") as show, replacing(out) as draft:
+    scoring = Scoring(models, data, explain, read or {}, trust)
+    refuse_output(out, force, scoring.source.path, run, times)
+    with Workers(jobs) as workers, progress("Scoring") as show, replacing(out, scoring.source.files) as draft:
 
         def tables() -> Iterator[pa.Table]:
             for table in scoring.tables(workers):
@@ -53,5 +56,4 @@ def predict(
                 yield table
 
         write(draft, tables())
-    counts = {"unseen": dict(scoring.novelty.unseen), "filled": dict(scoring.novelty.filled)}
-    return {"out": str(out), "rows": scoring.rows, "columns": scoring.columns, **counts}
+    return {"out": str(out), "rows": scoring.rows, "columns": scoring.columns, **scoring.counts}

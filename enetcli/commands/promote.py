@@ -8,28 +8,30 @@ from enetcli.api_types import Result, StrPath
 from enetcli.atomic import replacing, repoint
 from enetcli.audit.files import check_files
 from enetcli.errors import InputError
-from enetcli.notices import log
-from enetcli.runs.artifacts import ACCEPTANCE_FILE, METRICS, MODEL
+from enetcli.runs.artifacts import ACCEPTANCE_FILE, MODEL
+from enetcli.runs.attention import attention
 from enetcli.runs.final_model import load_model
-from enetcli.runs.gates import describe_gate, find_acceptance, missed
+from enetcli.runs.gates import find_acceptance, missed_test_gates, unaccepted
 from enetcli.runs.records import Acceptance
 from enetcli.runs.run import Run, now, sha256_of
 from enetcli.runs.writing import writing
 
 
 def _accept(run: Run, reason: str) -> None:
-    """Record why a model may be used despite its failed gates, if it has any. The first reason stands."""
-    if not (failed := run.read(MODEL).get("failed_gates")):
+    """Record why a model may be used despite its failed gates, if it has any. A gate's first reason stands."""
+    if not (failed := [*run.read(MODEL).get("failed_gates", []), *missed_test_gates(run)]):
         return
     with writing(run.path):
-        if find_acceptance(run.file(MODEL)) is None:
+        if unaccepted(failed, earlier := find_acceptance(run.file(MODEL))):
             record = Acceptance(reason=reason, time=now(), failed_gates=failed, model_sha256=sha256_of(run.file(MODEL)))
+            if earlier:
+                record["earlier"] = dict(earlier)
             with replacing(run.path / ACCEPTANCE_FILE) as draft:
                 draft.write_text(json.dumps(record, indent=2) + "\n")
 
 
 def promote(run: StrPath, link: StrPath, accept: str | None = None) -> Result:
-    """Point `link` at a run. `accept` is the reason for using one that failed a refit gate, and is kept in the run."""
+    """Point `link` at a run. `accept` is the reason for using one that failed a gate, and is kept in the run."""
     opened, link = Run.open(run), Path(link)
     opened.require("refit")
     target = opened.path.resolve()
@@ -44,10 +46,8 @@ def promote(run: StrPath, link: StrPath, accept: str | None = None) -> Result:
     if accept is not None:
         _accept(opened, accept)
     load_model(opened.path)  # raises unless the model may be used
-    for gate in missed(opened.read(METRICS)["gates"]) if opened.has("test") else ():
-        log.warning("It missed a test gate, which does not bar its use: %s.", describe_gate(gate))
     previous = os.path.realpath(link) if link.is_symlink() else None
     if not (was_done := previous == str(target)):
         repoint(link, Path(os.path.relpath(target, folder)))
     changes = {"link": str(link), "previous": previous, "acceptance": find_acceptance(opened.file(MODEL))}
-    return opened.stage_result(opened.stages[-1], was_done) | changes
+    return opened.stage_result(opened.stages[-1], was_done) | changes | {"attention": attention(opened)}

@@ -6,7 +6,7 @@ from enetcli.commands.scheduler import start_workers
 from enetcli.errors import InputError
 from enetcli.fitting.final import fit_final
 from enetcli.runs.artifacts import SELECTION
-from enetcli.runs.refit_stage import refit_outputs, refit_result
+from enetcli.runs.refit_stage import final_model, refit_outputs, refit_result
 from enetcli.runs.reloading import reload_development
 from enetcli.runs.run import Run
 from enetcli.runs.writing import writing
@@ -53,5 +53,7 @@ def refit(
         with start_workers(jobs, scheduler) as workers:
             dataset, record = reload_development(opened, workers, data)
             final = fit_final(dataset.rows, dataset.plan, *opened.pair)
-            writer.commit("refit", refit_outputs(dataset, final), {"data": record}, workers)
+            writer.commit(
+                "refit", refit_outputs(dataset, final, final_model(dataset, final)), {"data": record}, workers
+            )
     return refit_result(opened, was_done=False)

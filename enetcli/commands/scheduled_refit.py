@@ -16,7 +16,7 @@ from enetcli.rows.split import Splitter
 from enetcli.runs.artifacts import DRIFT, MODEL, PARENT_MODEL, PARENT_PROFILE, PROFILE, ROW_SAMPLE, SELECTION, Output
 from enetcli.runs.drift import measure_drift
 from enetcli.runs.final_model import read_model
-from enetcli.runs.gates import find_acceptance, judge
+from enetcli.runs.gates import find_acceptance, judge, refit_limits
 from enetcli.runs.inputs import (
     Inputs,
     data_outputs,
@@ -28,7 +28,7 @@ from enetcli.runs.inputs import (
 )
 from enetcli.runs.recipe_tables import preprocessing_table
 from enetcli.runs.records import InputRecord, ParentRecord
-from enetcli.runs.refit_stage import refit_outputs, refit_result
+from enetcli.runs.refit_stage import final_model, refit_outputs, refit_result
 from enetcli.runs.reloading import confirm_record, find_test_file, stored_reserved
 from enetcli.runs.run import Run
 from enetcli.runs.sketch import development_sketch, overlap
@@ -83,17 +83,21 @@ def _outputs(workers: Workers, parent: Run, splitter: Splitter, inputs: Inputs, 
     _refuse_stale(parent, dataset, inputs.data.name)
     refuse_no_events(dataset)
     final, old_profile = fit_final(dataset.rows, plan_like(dataset.plan, old), *parent.pair), parent.table(PROFILE)
-    drift = measure_drift(dataset, old, old_profile, final.model, preprocessing_table(final.recipe))
+    new = final_model(dataset, final)
+    drift = measure_drift(
+        dataset, old, old_profile, parent.data_record["weight"], new, preprocessing_table(final.recipe)
+    )
     lineage: ParentRecord = {
         "run": str(parent.path.resolve()),
         "hash": parent.stage_hash("refit"),
         "alpha": parent.pair[0],
         "lambda": parent.pair[1],
         "released_test": parent.released_test or (parent.spec.test is not None and spec.test is None),
+        "weight": parent.data_record["weight"],
     }
     return [
         *data_outputs(dataset, inputs, snapshot, lineage),
-        *refit_outputs(dataset, final, judge(spec.gates.refit, drift)),
+        *refit_outputs(dataset, final, new, judge(refit_limits(spec), drift)),
         DRIFT.holding(drift),
         PARENT_MODEL.copying(parent.file(MODEL).read_bytes()),
         PARENT_PROFILE.holding(old_profile),

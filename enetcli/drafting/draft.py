@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import yaml
 
-SECTIONS = ("data", "test", "folds", "recipe", "model", "tuning")
+SECTIONS = ("data", "test", "folds", "recipe", "model", "tuning", "gates")
 PLAIN = re.compile(r"[A-Za-z_./][A-Za-z0-9_./-]*")
 LINE_WIDTH = 110
 COMMENT_COLUMN = 36
@@ -47,6 +47,7 @@ class Draft:
     """Each (section, key) with its value and the reason for it."""
     filters: list[tuple[dict[str, Any], str]] = field(default_factory=list)
     recipe: list[tuple[dict[str, Any], str]] = field(default_factory=list)
+    refit_gates: dict[str, dict[str, float]] = field(default_factory=dict)
     set_aside: dict[str, str] = field(default_factory=dict)
     """Columns that are not to be predictors, each with the reason."""
 
@@ -64,5 +65,9 @@ class Draft:
             if items:
                 lines["data"] += [f"  {key}:", *(_commented(f"    - {_flow(item)}", reason) for item, reason in items)]
         lines["recipe"] = [_commented(f"  - {_flow(entry)}", reason) for entry, reason in self.recipe]
+        lines["gates"] = [
+            _commented("  refit:", "what `refit --new-data` may change, against its parent, before a person must look"),
+            *(f"    {name}: {_flow(limit)}" for name, limit in self.refit_gates.items()),
+        ]
         sections = ["\n".join([f"{section}:", *body]) for section, body in lines.items() if body]
         return HEADING + "\n" + "\n\n".join(sections) + "\n"

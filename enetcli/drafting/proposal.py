@@ -12,6 +12,8 @@ from enetcli.drafting.response import find_exposure, propose_response
 from enetcli.drafting.roles import propose_roles
 from enetcli.errors import InputError
 from enetcli.files import Cells, Source, infer_readings
+from enetcli.runs.gates import default_refit_limits
+from enetcli.spec.schema import ModelSection
 
 ROLES = (("data", "id"), ("data", "group"), ("data", "exposure"), ("folds", "column"))
 
@@ -51,4 +53,8 @@ def propose(draft: Draft, source: Source, target_name: str, exposure_name: str |
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in draft.set_aside.items())
         raise InputError(f"{source.name} has no column left to predict from.{reasons}\nAdd some, or write a spec.")
     propose_recipe(draft, columns, likely if family == "binomial" else None, events)
+    model = ModelSection.model_validate({key: draft.get("model", key) for key in ("family", "power")})
+    draft.refit_gates = {
+        name: limit.model_dump(exclude_none=True) for name, limit in default_refit_limits(model).items()
+    }
     return unread

@@ -36,6 +36,15 @@ class Slot:
         opening = self.name or f"{'(' if self.low == -math.inf else '['}{number_label(self.low)}"
         return f"{opening}, {number_label(self.high)})"
 
+    def within(self, low: float, high: float) -> "Slot | None":
+        """Return the part of a band from low up to high, or None. Any other kind of slot stays whole."""
+        if self.match != "band":
+            return self
+        part = replace(
+            self, name="" if low > self.low else self.name, low=max(low, self.low), high=min(high, self.high)
+        )
+        return part if part.low < part.high else None
+
     @property
     def member(self) -> float:
         """A number that lies in the slot. Any unlisted number would stand for `other`, and infinity is never listed."""

@@ -1,5 +1,6 @@
 """The model as one SELECT. Each factor is a CASE, which is NULL for a value that has no price."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import chain
 
@@ -43,14 +44,14 @@ def _times_monomial(value: str, column: SqlColumn, monomial: Monomial) -> str:
     return f"{value} * " + (x if monomial.power == 1 else f"POWER({x}, {monomial.power})")
 
 
-def _label_branches(column: SqlColumn, values: dict[Slot, str], otherwise: str) -> Branches:
+def _label_branches(column: SqlColumn, side: Side, values: dict[Slot, str], otherwise: str) -> Branches:
     """Return the levels that are matched as text, and then, behind guards on the cast, those matched as numbers."""
     levels = {slot.name: value for slot, value in values.items() if slot.match == "level"}
     branches: dict[bool, Branches] = {False: [], True: []}
     names = set(levels)
     for level, value in levels.items():
         if value != otherwise:
-            branches[column.is_numeric(level)].append((column.has_level(level, names), value))
+            branches[column.is_numeric(level)].append((column.has_level(level, names, side.ignores_case), value))
         if column.kind == "number" and level in TRUTHS:
             branches[False].append((among(f"LOWER({column.text})", [TRUTHS[level]]), value))
     if column.kind == "date":  # predict would read a date in another form, so it must not pass for an unseen level
@@ -64,6 +65,8 @@ def _number_branches(column: SqlColumn, side: Side, values: dict[Slot, str]) -> 
     branches += [(f"{x} = {number(slot.low)}", value) for slot, value in values.items() if slot.is_special]
     if side.floor != NO_FLOOR:
         branches.append((f"{x} {'<=' if side.floor.is_excluded else '<'} {number(side.floor.edge)}", "NULL"))
+    limits = zip(("<", ">="), side.priced, strict=True)
+    branches += [(f"{x} {sign} {number(limit)}", "NULL") for sign, limit in limits if math.isfinite(limit)]
     for slot, value in values.items():
         if slot.match == "value" and not slot.is_special:
             branches.append((f"{x} = {number(slot.low)}", value))
@@ -85,7 +88,7 @@ def _side(side: Side, line_value: Callable[[int], str], depth: int) -> str:
         missing = [(column.is_null, values[slot]), (column.spells_missing, values.pop(slot))]
     otherwise = values.pop(next(slot for slot in reversed(values) if not slot.is_special))
     if side.nature == "labels":
-        branches = _label_branches(column, values, otherwise)
+        branches = _label_branches(column, side, values, otherwise)
     else:
         branches = _number_branches(column, side, values)
     return _case(missing + branches, otherwise, depth)
@@ -128,5 +131,6 @@ def query(tariffs: Sequence[Tariff], models: Sequence[FinalModel], table: str) -
     outputs = [f"{ROW}.*", *(f"{value} AS {quoted_name(name)}" for name, value in added.items())]
     source = ".".join(map(quoted_name, table.split(".")))
     read = [*(side.column for factor in chain(*kept) for side in factor.sides), *filter(None, [first.exposure])]
-    text = f"SELECT{','.join(_newline(1) + output for output in outputs)}\nFROM {source} AS {ROW}\n"
+    notes = "".join(f"{_newline(1)}-- {tariff.note}" for tariff in tariffs if tariff.note)
+    text = f"SELECT{notes}{','.join(_newline(1) + output for output in outputs)}\nFROM {source} AS {ROW}\n"
     return text, list(dict.fromkeys(read)), list(added)

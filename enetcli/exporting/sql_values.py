@@ -125,7 +125,7 @@ class SqlColumn:
     def is_code(self) -> str:
         return f"{self.text} LIKE '0_%' AND {self.text} NOT LIKE '0.%'"
 
-    def has_level(self, level: str, levels: set[str]) -> str:
+    def has_level(self, level: str, levels: set[str], ignores_case: bool) -> str:
         """Return the test for a level in any of its spellings, other than those that are `levels` themselves."""
         if self.is_numeric(level):
             by_value = f"{self.number} = {number(float(level))}"
@@ -139,4 +139,11 @@ class SqlColumn:
         if self.kind == "date":
             moment = level if "T" in level else f"{level}T00:00:00"
             others += [moment, moment.replace("T", " ")]
-        return among(self.text, [level, *(text for text in dict.fromkeys(others) if text not in levels)])
+        texts = [level, *(text for text in dict.fromkeys(others) if text not in levels)]
+        if self.kind != "text" or not ignores_case or level.lower() == level.upper():
+            return among(self.text, texts)
+        # SQLite lowers only the ASCII letters, so the usual spellings of the others are listed.
+        cased = (
+            spelt for text in texts for spelt in (text.lower(), text, text.upper(), text.title(), text.capitalize())
+        )
+        return among(f"LOWER({self.text})", dict.fromkeys(text.encode().lower().decode() for text in cased))

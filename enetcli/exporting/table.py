@@ -21,6 +21,7 @@ COLUMNS = (
     *SIDE,
     *(f"{name}_2" for name in SIDE),
     *(f"{name}_3" for name in ("level", *SIDE)),
+    "note",
 )
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 """A spreadsheet runs a CSV cell that starts with one of these. The last is our escape, so it needs escaping too."""
@@ -81,7 +82,7 @@ def table_rows(tariffs: Sequence[Tariff], exposure: str | None) -> list[Row]:
             "formula": f"rate = {tariff.link.written}",
         }
         figures: Row = {"relativity": _relativity(tariff.link, tariff.base), "exposure": _finite(tariff.exposure)}
-        rows.append(base | figures | {"coefficient": tariff.base, "model": model})
+        rows.append(base | figures | {"coefficient": tariff.base, "model": model, "note": tariff.note})
         for number, factor in enumerate(tariff.factors, 1):
             rows += [row | {"model": model, "factor": number} for row in _factor_rows(factor, tariff.link)]
     if exposure:

@@ -19,7 +19,7 @@ from enetcli.files.reading import Kind
 from enetcli.glm.link import Link
 from enetcli.glm.transforms import Floor
 from enetcli.runs.final_model import FinalModel
-from enetcli.terms.encoding import Encoding, Nature
+from enetcli.terms.encoding import Encoding, Nature, number_label
 from enetcli.terms.encodings.linear import Linear
 from enetcli.terms.model import OFFSET, FittedTerm
 from enetcli.terms.preparation import Preparation
@@ -36,6 +36,9 @@ class Side:
     floor: Floor
     lines: list[Line]
     """Those of one slot are together."""
+    priced: tuple[float, float] = (-math.inf, math.inf)
+    """Only numbers from the first up to the second have a price, special codes aside."""
+    ignores_case: bool = False
 
     def by_slot(self) -> list[tuple[Slot, list[int]]]:
         """Return each slot, with the places of its lines."""
@@ -60,6 +63,8 @@ class Tariff:
     factors: list[RatingFactor]
     exposure: float
     """The development rows' total, or NaN."""
+    note: str | None
+    """What the prices leave out. It holds no text of the user's."""
 
 
 def _expanded(encodings: Sequence[Encoding], tables: list[Floats], axis: int) -> tuple[list[Line], list[Floats]]:
@@ -131,6 +136,21 @@ def _factor(name: str, kinds: Sequence[Kind], terms: list[FittedTerm]) -> Rating
     return RatingFactor(name, sides, table + 0.0, np.full(table.shape, np.nan) if weights is None else weights)
 
 
+def _guarded(factor: RatingFactor, models: Sequence[FinalModel]) -> RatingFactor:
+    """Cut the bands off where these models give no price, and say which sides ignore letter case."""
+    sides, coefficients, exposures = [], factor.coefficients, factor.exposures
+    for axis, side in enumerate(factor.sides):
+        limits = [model.ranges[side.column].priced for model in models if side.column in model.ranges]
+        if side.nature == "bands" and limits:
+            low, high = max(pair[0] for pair in limits), min(pair[1] for pair in limits)
+            cut = {slot: slot.within(low, high) for slot, _ in side.lines}
+            kept = {k: (inside, monomial) for k, (slot, monomial) in enumerate(side.lines) if (inside := cut[slot])}
+            side = replace(side, lines=list(kept.values()), priced=(low, high))
+            coefficients, exposures = (table.take(list(kept), axis) for table in (coefficients, exposures))
+        sides.append(replace(side, ignores_case=any(side.column in model.levels_by_case for model in models)))
+    return RatingFactor(factor.name, sides, coefficients, exposures)
+
+
 def _factors(models: Sequence[FinalModel]) -> list[RatingFactor]:
     groups: dict[tuple[str, tuple[Kind, ...], Any], list[FittedTerm]] = {}
     for model in models:
@@ -144,17 +164,40 @@ def _factors(models: Sequence[FinalModel]) -> list[RatingFactor]:
             kinds = tuple(model.readings[side.column].kind for side in encodings)
             alike = tuple((side.column, side if side.nature == "values" else side.nature) for side in encodings)
             groups.setdefault((name, kinds, alike), []).append(fitted)
-    return [_factor(name, kinds, terms) for (name, kinds, _), terms in groups.items()]
+    return [_guarded(_factor(name, kinds, terms), models) for (name, kinds, _), terms in groups.items()]
+
+
+def _spell_alike(models: Sequence[FinalModel]) -> bool:
+    """Return whether the models' factors can be merged, as they cannot if one has "A" where the other has "a"."""
+    first, last = models[0].levels_by_case, models[-1].levels_by_case
+    factors = [
+        {fitted.term.name for fitted in model.terms if fitted.term.encodings[0].nature == "labels"} for model in models
+    ]
+    return all(
+        (name in first) == (name in last)
+        and all(last[name].get(key, level) == level for key, level in first.get(name, {}).items())
+        for name in factors[0] & factors[-1]
+    )
+
+
+def _cap_note(models: Sequence[FinalModel]) -> str | None:
+    caps = [model.cap for model in models if model.cap]
+    notes = (
+        f"The target was capped at {number_label(cap['limit'])}, so {cap['unpriced_share']:.2%} of it is not priced."
+        for cap in caps
+    )
+    return " ".join(notes) or None
 
 
 def tariffs(models: Sequence[FinalModel]) -> list[Tariff]:
     """Return tariffs whose rates multiply to the models' product. Two models with log links make a single one."""
-    groups = [models] if all(model.output_link.name == "log" for model in models) else [[model] for model in models]
+    can_merge = all(model.output_link.name == "log" for model in models) and _spell_alike(models)
+    groups = [models] if can_merge else [[model] for model in models]
     result = []
     for group in groups:
         base = sum(model.base + math.log(model.smearing) for model in group)
         total = next((float(t.weights.sum()) for t in group[0].terms if t.weights is not None), math.nan)
-        result.append(Tariff(group[0].output_link, base, _factors(group), total))
+        result.append(Tariff(group[0].output_link, base, _factors(group), total, _cap_note(group)))
     return result
 
 

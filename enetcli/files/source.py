@@ -62,6 +62,11 @@ class Source:
             names[key] = None if key in names else name
         return names
 
+    @property
+    def files(self) -> list[Path]:
+        """The files that hold the data. A table in memory has none."""
+        return [] if self.path is None else list(self._signatures)
+
     def find(self, name: str) -> str | None:
         """Return the column with this name, or else the only one that differs from it just by case or composition."""
         if name in self._places:

@@ -34,6 +34,11 @@ def numbers(cells: Cells, name: str, reading: Reading) -> Floats:
     return _distinct_numbers(texts, reading)[texts.codes]
 
 
+def shown_number(value: float, reading: Reading) -> str:
+    """Return one of the results of `numbers` as a message shows it."""
+    return str(np.datetime64(int(value), "D")) if reading.kind == "date" else f"{value:.6g}"
+
+
 def number_matrix(cells: Cells, names: Sequence[str], readings: Mapping[str, Reading]) -> Floats:
     """Return `numbers` for many columns at once, in an array of shape (len(names), rows)."""
     cells.refuse_strays()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from enetcli.arrays import Bools, Floats
 from enetcli.glm.link import Formula
@@ -46,6 +46,8 @@ class Family:
     remedy: str = "Correct the data, or choose another family."
     remedy_for_lowest: str | None = None
     """Better advice, where some target equals a `lowest` that is not allowed."""
+    measures: Literal["size", "count", "total", "chance"] = "size"
+    """What it usually models: a claim's size, the number of claims, their total cost, or the chance of an event."""
     is_least_squares: bool = False
     """Whether the loss is half the squared error, whose Hessian never changes."""
     needs_balance: bool = False
@@ -57,8 +59,7 @@ class Family:
 
     @property
     def is_probability(self) -> bool:
-        """Whether the mean is the chance of an event."""
-        return (self.lowest, self.highest) == (0, 1)
+        return self.measures == "chance"
 
     @property
     def has_unreachable_targets(self) -> bool:

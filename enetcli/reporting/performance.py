@@ -12,39 +12,64 @@ from enetcli.reporting.samples import Sample
 from enetcli.reporting.wording import Words, number
 
 DECILES, CALIBRATION_GROUPS, CURVE_POINTS = 10, 20, 200
+STEPS = 2000
+FEWEST_FOLD_ROWS = 10
+"""Folds with fewer rows than this, on average, have too little to rank."""
+
+
+def _mean_of_folds(values: list[float], weights: list[float]) -> float | None:
+    """Return the mean over the folds in which a figure is defined, or None."""
+    is_defined = np.isfinite(values)
+    return (
+        float(np.average(np.array(values)[is_defined], weights=np.array(weights)[is_defined]))
+        if is_defined.any()
+        else None
+    )
 
 
 @dataclass(frozen=True)
 class Ranked:
-    """A sample's rows by rising prediction. Totals run from 0, with one entry at the end of each tie."""
+    """A sample's rows by rising prediction within each fold, since different folds' models do not share a level.
+
+    Totals run from 0, at even steps of each fold's weight, and are summed over the folds. A tie is shared pro rata.
+    """
 
     label: str
     style: str
     weight: Floats
     actual: Floats
     expected: Floats
+    is_rankable: bool
     gini: float | None
     """None where a Lorenz curve has no meaning: some target is negative, or all are 0."""
     auc: float | None
 
     @classmethod
     def of(cls, sample: Sample) -> "Ranked":
-        scored = np.isfinite(sample.expected)
-        ranking = Ranking.of(sample.expected[scored])
-        weight, y, mu = (values[scored][ranking.order] for values in (sample.weight, sample.actual, sample.expected))
-        totals = (np.append(0, np.cumsum(amounts)[ranking.tie_ends]) for amounts in (weight, weight * y, weight * mu))
-        has_lorenz = y.min() >= 0 and y.max() > 0
-        has_roc = has_lorenz and y.min() < 1 and sample.dataset.plan.likelihood.family.is_probability
-        index = gini.gini_index(ranking, y, weight) if has_lorenz else None
-        area = auc.area_under_roc(ranking, y, weight) if has_roc else None
-        return cls(sample.label, sample.style, next(totals), next(totals), next(totals), index, area)
+        scored = np.flatnonzero(np.isfinite(sample.expected))
+        scored = scored[np.argsort(sample.folds[scored], kind="stable")]
+        by_fold = np.split(scored, np.flatnonzero(np.diff(sample.folds[scored])) + 1)
+        is_rankable = len(by_fold) == 1 or len(scored) >= FEWEST_FOLD_ROWS * len(by_fold)
+        has_lorenz = is_rankable and sample.actual[scored].min() >= 0
+        has_roc = has_lorenz and sample.dataset.plan.likelihood.family.is_probability
+        totals, weights, ginis, areas = np.zeros((3, STEPS + 1)), [], [], []
+        for rows in by_fold if is_rankable else [scored]:
+            ranking = Ranking.of(sample.expected[rows])
+            weight, y, mu = (values[rows[ranking.order]] for values in (sample.weight, sample.actual, sample.expected))
+            running = [np.append(0, np.cumsum(part)[ranking.tie_ends]) for part in (weight, weight * y, weight * mu)]
+            totals += [np.interp(np.linspace(0, running[0][-1], STEPS + 1), running[0], sums) for sums in running]
+            weights.append(running[0][-1])
+            ginis.append(gini.gini_index(ranking, y, weight) if has_lorenz else np.nan)
+            areas.append(auc.area_under_roc(ranking, y, weight) if has_roc else np.nan)
+        means = _mean_of_folds(ginis, weights), _mean_of_folds(areas, weights)
+        return cls(sample.label, sample.style, totals[0], totals[1], totals[2], is_rankable, *means)
 
     @property
     def actual_to_expected(self) -> float:
         return float(self.actual[-1] / self.expected[-1])
 
     def groups(self, count: int) -> tuple[Floats, Floats]:
-        """Return the mean actual and expected in groups of equal weight. A tie across an edge is shared pro rata."""
+        """Return the mean actual and expected in groups of equal weight."""
         edges, size = np.linspace(0, self.weight[-1], count + 1), self.weight[-1] / count
         actual, expected = (
             np.diff(np.interp(edges, self.weight, sums)) / size for sums in (self.actual, self.expected)
@@ -96,7 +121,7 @@ def _from_top(totals: Floats) -> Floats:
 
 
 def performance_charts(samples: list[Ranked], words: Words) -> list[Chart]:
-    if not samples:
+    if not (samples := [sample for sample in samples if sample.is_rankable]):
         return []
     lorenz = [
         (f"{sample.label}, Gini {number(sample.gini)}", sample.style, sample.weight, sample.actual)

@@ -1,15 +1,25 @@
 """What the page quotes from a run's files, and what in them needs attention."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
+from enetcli.fitting.misfit import Skill
 from enetcli.glm.losses import LOSSES
-from enetcli.runs.artifacts import COEFFICIENTS, DRIFT, FIT, METRICS, MODEL, SELECTION, SPEC_FILE, SUMMARY, JsonFile
+from enetcli.runs.artifacts import (
+    COEFFICIENTS,
+    CV_DIAGNOSTICS,
+    DRIFT,
+    FIT,
+    METRICS,
+    SELECTION,
+    SPEC_FILE,
+    SUMMARY,
+)
+from enetcli.runs.attention import ERRORS_AN_INTERVAL, NO_GAIN, attention, findings_of_test
 from enetcli.runs.contrast import selected_losses
-from enetcli.runs.cv_stage import cautions
-from enetcli.runs.gates import describe_gate, find_acceptance, missed
-from enetcli.runs.records import FitRecord, MetricsRecord, Record, SelectionRecord
+from enetcli.runs.records import FitRecord, MetricsRecord, SelectionRecord
 from enetcli.runs.run import Run
 from enetcli.terms.model import INTERCEPT
 
@@ -32,20 +42,20 @@ def _coefficients(run: Run) -> list[dict[str, Any]]:
     return list(table.take(largest[size[largest] > 0]).to_pylist())
 
 
-def _attention(run: Run, fit: FitRecord | None, metrics: MetricsRecord | None) -> list[str]:
-    notes = []
-    if fit and (gates := missed(fit["gates"])):
-        acceptance = find_acceptance(run.file(MODEL))
-        outcome = (
-            f"It was accepted all the same on {acceptance['time'][:10]}, for this reason: {acceptance['reason']}"
-            if acceptance
-            else "The model cannot be used until a reason is recorded with enetcli promote --accept."
-        )
-        notes.append(f"A refit gate failed: {'; '.join(map(describe_gate, gates))}. {outcome}")
+def _verdict(metrics: MetricsRecord | None, skill: Skill | None) -> str | None:
+    """Return "well", "mixed", "unclear" or "badly", by the test or else out of fold; or None if neither is known."""
+    figures: Mapping[str, Any] | None = metrics or skill
+    if figures is None:
+        return None
+    if (explained := figures["deviance_explained"]) is None or explained <= NO_GAIN:
+        return "badly"
+    if metrics and any(findings_of_test(metrics, skill)):
+        return "mixed"
     if metrics:
-        notes += [f"A test gate failed: {describe_gate(gate)}." for gate in missed(metrics["gates"])]
-        notes += [] if metrics["untouched"] else [metrics["ledger"]["meaning"]]
-    return notes + (cautions(run.read(SELECTION)) if run.has("cv") else [])
+        least = (metrics["intervals"]["deviance_explained"] or [0.0])[0]
+    else:
+        least = explained - ERRORS_AN_INTERVAL / 2 * figures["deviance_explained_se"]
+    return "well" if least > 0 else "unclear"
 
 
 def _found_folds(selection: SelectionRecord | None, fit: FitRecord | None) -> dict[str, int]:
@@ -57,12 +67,9 @@ def _found_folds(selection: SelectionRecord | None, fit: FitRecord | None) -> di
 
 def read_record(run: Run) -> dict[str, Any]:
     """Return the templates' variables that come straight from files. Those of an absent stage are None, or empty."""
-
-    def optional(artifact: JsonFile[Record]) -> Record | None:
-        return run.read(artifact) if run.holds(artifact) else None
-
     has_cv, text = run.has("cv"), (run.path / SPEC_FILE).read_text(encoding="utf-8")
-    selection, fit, metrics = optional(SELECTION), optional(FIT), optional(METRICS)
+    selection, fit, metrics = run.optional(SELECTION), run.optional(FIT), run.optional(METRICS)
+    skill = diagnostics["skill"] if (diagnostics := run.optional(CV_DIAGNOSTICS)) else None
     entries = zip(run.spec.entries, run.data_record["predictors"], strict=True)
     return {
         "name": run.path.resolve().name,
@@ -81,11 +88,13 @@ def read_record(run: Run) -> dict[str, Any]:
         "found_folds": _found_folds(selection, fit),
         "fit": fit,
         "controls": [name for entry, names in entries if entry.control for name in names],
-        "drift": optional(DRIFT),
+        "drift": run.optional(DRIFT),
         "gates": [
             (stage, gate) for stage, record in (("refit", fit), ("test", metrics)) if record for gate in record["gates"]
         ],
         "coefficients": _coefficients(run) if run.has("refit") else [],
         "metrics": metrics,
-        "attention": _attention(run, fit, metrics),
+        "skill": skill,
+        "verdict": _verdict(metrics, skill),
+        "attention": attention(run),
     }

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from enetcli.api_types import StrPath
-from enetcli.arrays import Bools, Floats
+from enetcli.arrays import Bools, Floats, Ints
 from enetcli.glm.transforms import TARGET_LINKS
 from enetcli.rows.load import Dataset
 from enetcli.rows.tables import id_name
@@ -29,6 +29,8 @@ class Sample:
     dataset: Dataset
     all_expected: Floats
     """For every row; NaN where there is none, as in the first block of forward folds."""
+    all_folds: Ints | None = None
+    """For every row, the number of the model that predicted it, where there are several."""
 
     @cached_property
     def _used(self) -> Bools | slice:
@@ -49,44 +51,40 @@ class Sample:
     def expected(self) -> Floats:
         return self.all_expected[self._used]
 
+    @cached_property
+    def folds(self) -> Ints:
+        return np.zeros(len(self.weight), np.int8) if self.all_folds is None else self.all_folds[self._used]
+
     def rates(self, model: Model) -> Floats:
         """Return what another model expects of these rows."""
         return _scored(self.dataset, model)[self._used]
 
     def column(self, name: str) -> Coded:
         """Return one predictor, with one set of codes for all the shards."""
-        parts = [shard.column(name) for shard in self.dataset.shards]
-        joined = np.concatenate(
-            [np.array(part.values, object if isinstance(part.values, list) else float) for part in parts]
-        )
-        if parts[0].codes is None:
-            return Coded(None, joined[self._used])
-        values, places = np.unique(joined, return_inverse=True)
-        by_shard = np.split(places, np.cumsum([len(part.values) for part in parts])[:-1])
-        codes = np.concatenate([part.per_row(recoding) for part, recoding in zip(parts, by_shard, strict=True)])
-        return Coded(codes[self._used], values.tolist() if values.dtype == object else values)
+        return Coded.joined([shard.column(name) for shard in self.dataset.shards]).take(self._used)
 
 
 def _scored(dataset: Dataset, model: Model) -> Floats:
-    return np.concatenate([model.rate(shard.predictors, shard.offset) for shard in dataset.shards])
+    return np.concatenate([model.rate(model.respelt(shard.predictors), shard.offset) for shard in dataset.shards])
 
 
 def _id_text(columns: list[pa.Array]) -> pa.Array:
     return pc.binary_join_element_wise(*(column.cast(pa.string()) for column in columns), "\0")
 
 
-def _out_of_fold(run: Run, dataset: Dataset, is_same_file: bool) -> Floats:
-    """Return the first repeat's rates. An average over repeats would be an ensemble, and flatter the model."""
+def _out_of_fold(run: Run, dataset: Dataset, is_same_file: bool) -> tuple[Floats, Ints]:
+    """Return the first repeat's rates and folds. A mean of repeats would be an ensemble, and flatter the model."""
     ids = () if is_same_file else run.spec.data.id  # another file may hold the rows in another order
     keys, name = [*map(id_name, ids)] or ["row"], "rate" if run.spec.data.exposure else "prediction"
-    stored = run.table(OUT_OF_FOLD, [*keys, "repeat", name])
+    stored = run.table(OUT_OF_FOLD, [*keys, "repeat", "fold", name])
     stored = stored.filter(pc.equal(stored["repeat"], stored["repeat"][0]))
     if ids:
         found = pa.chunked_array([_id_text([shard.ids[key] for key in ids]) for shard in dataset.shards])
         places = pc.index_in(found, _id_text([stored[key] for key in keys]))
     else:
         places = pc.index_in(np.concatenate([shard.row_numbers for shard in dataset.shards]), stored["row"])
-    return np.asarray(stored[name].take(places).to_numpy(), float)
+    folds = stored["fold"].combine_chunks().dictionary_encode().indices.take(places).fill_null(0).to_numpy()
+    return np.asarray(stored[name].take(places).to_numpy(), float), folds
 
 
 def development_sample(run: Run, model: Model | None, workers: Workers, data: StrPath | None) -> Sample:
@@ -95,7 +93,7 @@ def development_sample(run: Run, model: Model | None, workers: Workers, data: St
     if model and not run.has("cv"):
         return Sample("In sample", "development", dataset, _scored(dataset, model))
     is_same_file = source["sha256"] == run.inputs["data"]["sha256"]
-    return Sample("Out of fold", "development", dataset, _out_of_fold(run, dataset, is_same_file))
+    return Sample("Out of fold", "development", dataset, *_out_of_fold(run, dataset, is_same_file))
 
 
 def assessed_sample(

@@ -14,9 +14,7 @@ from enetcli.terms.predictors import Coded, Need, Predictors
 
 def read_labels(cells: Cells, name: str, reading: Reading) -> Coded:
     codes, labels = levels(cells, name, reading)
-    named = [MISSING if label is None else label for label in labels]
-    place = {label: k for k, label in enumerate(sorted(set(named)))}
-    return Coded.renumbered(codes, np.array([place[label] for label in named], np.int64), list(place))
+    return Coded.of_labels(codes, [MISSING if label is None else label for label in labels])
 
 
 def _is_unusable(x: Floats, need: Need) -> Bools:

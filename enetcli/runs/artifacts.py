@@ -1,7 +1,8 @@
 """Every file that a run can hold: where it lies, and what is in it. No other module spells their paths."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Generic, Literal, NamedTuple
 
 import pyarrow as pa
@@ -36,6 +37,8 @@ class Output(NamedTuple):
 
     artifact: Artifact
     content: object
+    sources: Sequence[Path] | None = ()
+    """The files that it may be no more readable than. None keeps it to its owner."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ FOLD_COEFFICIENTS = TableFile("cv", "coefficients.parquet", (*_FOLD, *_COEFFICIE
 FOLD_LOSSES = TableFile("cv", "losses.parquet", ("alpha", "lambda", *_FOLD, "loss", "weight", "nonzero", "kkt"))
 SUMMARY = TableFile("cv", "summary.parquet", ("alpha", "lambda", "mean", "se"))
 SELECTION = JsonFile("cv", "selection.json", records.SelectionRecord)
+CV_DIAGNOSTICS = JsonFile("cv", "diagnostics.json", records.CvDiagnostics)
 OUT_OF_FOLD = TableFile("cv", "predictions.parquet", ("row", *_FOLD, "prediction"))
 COEFFICIENT_PATHS = TableFile("cv", "paths.parquet", ("alpha", "lambda", "term", "level", "standardized"))
 
@@ -83,6 +87,7 @@ COEFFICIENTS = TableFile("refit", "coefficients.parquet", _COEFFICIENT)
 RECIPE = Artifact("refit", "recipe.yaml")
 PREPROCESSING = TableFile("refit", "preprocessing.parquet", _LEARNED)
 FIT = JsonFile("refit", "fit.json", records.FitRecord)
+REFIT_DIAGNOSTICS = JsonFile("refit", "diagnostics.json", records.RefitDiagnostics)
 PROFILE = TableFile("refit", "profile.parquet", _SHARE)
 ROW_SAMPLE = JsonFile("refit", "rows.json", records.RowSample)
 DRIFT = JsonFile("refit", "drift.json", records.Drift)

@@ -17,8 +17,8 @@ from enetcli.runs.gates import judge
 from enetcli.runs.records import AssessmentRecord, Bootstrap
 
 
-def _score(shard: Shard, model: FinalModel) -> tuple[pa.Table, ScoredRows]:
-    eta = model.eta(shard.predictors, shard.offset)
+def _score(shard: Shard, model: FinalModel, format: int) -> tuple[pa.Table, ScoredRows]:
+    eta = model.eta(model.respelt(shard.predictors) if format > 1 else shard.predictors, shard.offset)
     columns = model_predictions(model, eta, shard.exposure, shard.exposure is not None)
     return row_table(shard.row_numbers, shard.ids, columns), ScoredRows.of(shard, eta, shard.unit)
 
@@ -30,7 +30,7 @@ def assess_test_rows(
     spec, facts = dataset.spec, dict(dataset.facts)
     if not dataset.rows.weighted_count:
         raise InputError(f"{spec.where('test')}: no test row has any weight, so there is nothing to assess.")
-    tables, parts = zip(*dataset.workers.map(_score, [(shard, model) for shard in dataset.shards]), strict=True)
+    tables, parts = zip(*dataset.workers.map(_score, [(shard, model, format) for shard in dataset.shards]), strict=True)
     rows = ScoredRows.joined(list(parts))
     assessment = assess(dataset.workers, model, model.null_intercept, rows, losses_in(format).values())
     figures = {"rows": len(rows.y), "weight": float(rows.weight.sum()), **assessment.figures}

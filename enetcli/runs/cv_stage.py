@@ -15,14 +15,16 @@ from enetcli.fitting.paths import Paths
 from enetcli.fitting.recipe import Recipe
 from enetcli.fitting.scoring import Scores
 from enetcli.glm.link import Link
+from enetcli.rows.customers import RepeatedCustomers
 from enetcli.rows.folds import Folding, FoldLabels, fold_tables
 from enetcli.rows.load import Dataset
 from enetcli.rows.shard import Shard
 from enetcli.rows.tables import nullable, prediction_columns, row_table
 from enetcli.runs import artifacts
+from enetcli.runs.diagnostics import empty_terms, out_of_fold_diagnostics
 from enetcli.runs.fold_models import FoldModel, with_fold
 from enetcli.runs.recipe_tables import coefficient_table, preprocessing_table
-from enetcli.runs.records import FoldEncodings, FoldName, SelectionRecord
+from enetcli.runs.records import CvDiagnostics, FoldEncodings, FoldName, SelectionRecord
 from enetcli.terms.model import INTERCEPT, Model
 from enetcli.terms.stored import term_to_json
 
@@ -149,16 +151,35 @@ class CvStage:
             }
         )
 
+    def _etas(self, repeat: int) -> list[Floats]:
+        """Return each shard's out-of-fold linear predictors in one repeat, held by the workers."""
+        by_part = (paths.validation_etas(self.candidate) for paths in self.result.parts[repeat])
+        return self.dataset.workers.hold(_overlaid, zip(*by_part, strict=True))
+
+    @cached_property
+    def _first_etas(self) -> list[Floats]:
+        return self._etas(0)
+
+    def diagnostics(self, repeated: RepeatedCustomers | None) -> CvDiagnostics:
+        """Judge the first repeat's predictions. Among very many predictors, those that most folds kept come first."""
+        kept, last = self._term_folds, self.result.parts[0][-1]
+        names = sorted(self.dataset.plan.predictor_names, key=lambda name: -kept.get(name, 0))
+        null_intercept = last.lone_intercept(len(last.sets) - 1)
+        skill, misfits = out_of_fold_diagnostics(
+            self.dataset, self._first_etas, names, last.recipes[-1], null_intercept
+        )
+        return CvDiagnostics(
+            skill=skill, misfits=misfits, empty_terms=empty_terms(self._recipes), repeated_customers=repeated
+        )
+
     def out_of_fold(self) -> Iterator[pa.Table]:
         """Yield each row's prediction by the model that was not fitted to it, a shard at a time."""
         workers, plan = self.dataset.workers, self.dataset.plan
-        for folding, parts in zip(self.foldings, self.result.parts, strict=True):
+        for repeat, folding in enumerate(self.foldings):
             models = [fold.model for fold in self.models if fold.repeat == folding.repeat]
             smearings = np.array([model.smearing for model in models]) if plan.target_transform else None
             balances = np.array([model.balance for model in models])
-            etas = workers.hold(
-                _overlaid, zip(*(paths.validation_etas(self.candidate) for paths in parts), strict=True)
-            )
+            etas = self._etas(repeat) if repeat else self._first_etas
             shared = balances, models[0].output_link, folding.repeat, folding.labels, smearings, folding.validated[0]
             by_shard = zip(self.dataset.shards, folding.sets.fold_codes, etas, strict=True)
             yield from workers.stream(_out_of_fold_table, [(*rows, *shared) for rows in by_shard])
@@ -169,6 +190,7 @@ class CvStage:
         found = Counter(term.name for fold in self.models for term in found_terms(self.dataset.plan, fold.model))
         return dict(found.most_common())
 
+    @cached_property
     def _term_folds(self) -> dict[str, int]:
         """Return the number of folds in which each term has a nonzero coefficient."""
         kept = set(zip(*(self.coefficients[name].to_pylist() for name in ("repeat", "fold", "term")), strict=True))
@@ -182,13 +204,13 @@ class CvStage:
             "failures": self.result.failures,
             "gradient_scale": self._sets[0][0].scales.reference,
             "folds": len(self._sets),
-            "term_folds": self._term_folds(),
+            "term_folds": self._term_folds,
         }
         if self.dataset.plan.interaction_search:
             record["found_folds"] = self._found_folds
         return record
 
-    def outputs(self) -> list[artifacts.Output]:
+    def outputs(self, repeated: RepeatedCustomers | None) -> list[artifacts.Output]:
         result, named_recipes = self.result, list(zip(self._names, self._recipes, strict=True))
         pairs = {"alpha": result.grid.alphas, "lambda": result.grid.lambdas}
         learned = [with_fold(preprocessing_table(recipe), name) for name, recipe in named_recipes]
@@ -202,22 +224,6 @@ class CvStage:
             artifacts.FOLD_COEFFICIENTS.holding(self.coefficients),
             artifacts.COEFFICIENT_PATHS.holding(self.coefficient_paths()),
             artifacts.FOLD_ENCODINGS.holding([fold_encodings(*pair) for pair in named_recipes]),
+            artifacts.CV_DIAGNOSTICS.holding(self.diagnostics(repeated)),
             artifacts.SELECTION.holding(self.selection()),
         ]
-
-
-def cautions(selection: SelectionRecord) -> list[str]:
-    """Return what needs attention in a finished cv stage."""
-    notes = []
-    if selection["at_grid_edge"]:
-        notes.append(
-            f"The best lambda, {selection['best']['lambda']:.4g}, is the grid's smallest, so a smaller one may be "
-            "better. Extend the grid: lower tuning.lambda.min_ratio, or list smaller values."
-        )
-    if selection["at_largest_lambda"]:
-        notes.append(
-            "The best lambda is the grid's largest: either no predictor helps, or the grid needs larger values."
-        )
-    if failed := selection["failed_candidates"]:
-        notes.append(" ".join([f"{failed} candidates failed and could not win.", *selection["failures"]]))
-    return notes

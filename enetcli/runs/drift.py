@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from enetcli.arrays import Floats
 from enetcli.fitting.rows import Batch
 from enetcli.rows.load import Dataset
+from enetcli.runs.final_model import FinalModel
 from enetcli.runs.profile import edges_of, profile, stability
 from enetcli.runs.records import CoefficientMove, Drift, LevelChanges
 from enetcli.terms.encodings.levels import Levels, in_order
@@ -31,8 +32,11 @@ def ratio(top: float, bottom: float) -> float | None:
 
 
 def _change(batch: Batch, old: Model, new: Model) -> Floats:
+    """Return the sums of w, of w |new / old - 1|, of w |new - old| and of w |y|, and the weight of each sign of y."""
     before, after = (model.rate(batch.predictors, batch.offset) for model in (old, new))
-    return change_sums(before, after, batch.weight)
+    y, used = batch.y if new.target_transform is None else new.output_link.mean_of(batch.y), batch.weight > 0
+    sums = [(batch.weight * part)[used].sum() for part in (np.abs(after - before), np.abs(y), y < 0, y > 0)]
+    return np.append(change_sums(before, after, batch.weight)[:2], sums)
 
 
 def labelled_coefficients(model: Model) -> dict[ColumnLabel, float]:
@@ -65,9 +69,21 @@ def _levels(model: Model) -> dict[str, set[str]]:
     }
 
 
-def measure_drift(dataset: Dataset, old: Model, old_profile: pa.Table, new: Model, preprocessing: pa.Table) -> Drift:
+def measure_drift(
+    dataset: Dataset,
+    old: FinalModel,
+    old_profile: pa.Table,
+    old_weight: float,
+    new: FinalModel,
+    preprocessing: pa.Table,
+) -> Drift:
     """`dataset` and `preprocessing` are the new model's."""
-    weight, change, _, _ = np.sum(dataset.workers.map(_change, [(shard, old, new) for shard in dataset.shards]), axis=0)
+    sums = dataset.workers.map(_change, [(shard, old, new) for shard in dataset.shards])
+    weight, change, shift, size, *weight_by_sign = np.sum(sums, axis=0).tolist()
+    # The model with no terms predicts the target's mean, for the same offset.
+    old_mean, new_mean = new.output_link.mean_of(np.array([old.null_intercept, new.null_intercept])).tolist()
+    may_be_zero = all(weight_by_sign) or (new.offset and new.output_link.name == "identity")
+    mean_change = ratio(new_mean - old_mean, size / weight if may_be_zero else abs(old_mean))
     psi = stability(old_profile, profile(dataset, edges_of(old_profile)))
     moves, before = coefficient_moves(old, new, preprocessing), _levels(old)
     levels = {
@@ -77,7 +93,10 @@ def measure_drift(dataset: Dataset, old: Model, old_profile: pa.Table, new: Mode
     }
     return Drift(
         prediction_change=ratio(change, weight),
-        max_psi=max(psi.values()),
+        prediction_shift=ratio(shift, size),
+        weight_change=weight / old_weight - 1,
+        mean_change=mean_change if dataset.plan.intercept else None,
+        max_psi=max((index for name, index in psi.items() if name not in new.controls), default=0.0),
         max_coefficient_move=abs(moves[0]["move"]) if moves else 0.0,
         new_levels=sum(len(changes["new"]) for changes in levels.values()),
         vanished_levels=sum(len(changes["vanished"]) for changes in levels.values()),

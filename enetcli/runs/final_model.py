@@ -1,10 +1,10 @@
 """The refitted model with all that is needed to score new rows, and its file, model.json."""
 
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -13,16 +13,19 @@ from enetcli.arrays import Floats
 from enetcli.errors import InputError, RefusedError
 from enetcli.files import Cells, Reading
 from enetcli.glm.transforms import TRANSFORMS
+from enetcli.rows.facts import CapFacts
 from enetcli.rows.predictors import read_predictors
 from enetcli.rows.response import read_offset
 from enetcli.rows.schema import readings_from_json, readings_to_json
-from enetcli.runs.artifacts import ACCEPTANCE_FILE, MODEL
+from enetcli.runs.artifacts import ACCEPTANCE_FILE, MANIFESTS, MODEL
 from enetcli.runs.formats import RUN_FORMAT, refuse_newer
-from enetcli.runs.gates import describe_gate, find_acceptance
-from enetcli.runs.records import FinalModelRecord, Gate, checked
+from enetcli.runs.gates import describe_gate, find_acceptance, missed_test_gates, unaccepted
+from enetcli.runs.records import Cap, FinalModelRecord, Gate, StoredRange, checked
 from enetcli.runs.run import Run
+from enetcli.spec.schema import Spec
 from enetcli.terms.model import Model
 from enetcli.terms.predictors import Predictors
+from enetcli.terms.ranges import Range
 from enetcli.terms.stored import model_from_json, model_to_json
 
 if TYPE_CHECKING:
@@ -42,6 +45,10 @@ class FinalModel(Model):
     """The keys of the spec's data.read that were set."""
     null_intercept: float
     """That of the model with no terms, on the same rows."""
+    ranges: Mapping[str, Range] = field(default_factory=dict)
+    missing_shares: Mapping[str, float] = field(default_factory=dict)
+    """These two cover the columns that a price depends on."""
+    cap: Cap | None = None
     failed_gates: Sequence[Gate] = field(default_factory=list)
     """They are kept in the model's file, so that they go wherever it is copied."""
 
@@ -57,16 +64,19 @@ class FinalModel(Model):
         """Return the predictors and the offset of some rows, all of which must be usable."""
         every = np.ones(len(cells), bool)
         offset = read_offset(cells, self.offset, self.offset_transform, self.readings, every)
-        return read_predictors(cells, self.needs, self.readings, every), offset
+        in_any_case = {name: replace(self.readings[name], keep_case=True) for name in self.levels_by_case}
+        return self.respelt(read_predictors(cells, self.needs, {**self.readings, **in_any_case}, every)), offset
 
-    def predict(self, data: DataLike, times: "FinalModel | None" = None, explain: bool = False) -> "pd.DataFrame":
+    def predict(
+        self, data: DataLike, times: "FinalModel | None" = None, explain: bool = False, trust: Collection[str] = ()
+    ) -> "pd.DataFrame":
         """Score a DataFrame, an Arrow table or a file, under the same checks as the `predict` command.
 
         The result has that command's columns, and a DataFrame's own index.
         """
         from enetcli.runs.scoring import score_to_frame
 
-        return score_to_frame([self] if times is None else [self, times], data, explain)
+        return score_to_frame([self] if times is None else [self, times], data, explain, trust)
 
     def to_json(self) -> FinalModelRecord:
         record: FinalModelRecord = {
@@ -78,12 +88,15 @@ class FinalModel(Model):
             "offset_transform": self.offset_transform,
             "null_intercept": self.null_intercept,
             "read": dict(self.read),
-            **model_to_json(self),
+            **model_to_json(self),  # type: ignore[typeddict-item]
             "readings": readings_to_json(self.readings),
-            "failed_gates": list(self.failed_gates),
+            "ranges": {name: cast(StoredRange, vars(known)) for name, known in self.ranges.items()},
+            "missing_shares": dict(self.missing_shares),
         }
-        if not self.failed_gates:
-            del record["failed_gates"]
+        if self.cap:
+            record["cap"] = self.cap
+        if self.failed_gates:
+            record["failed_gates"] = list(self.failed_gates)
         return record
 
     @classmethod
@@ -100,6 +113,9 @@ class FinalModel(Model):
             readings=readings_from_json(stored["readings"]),
             read=stored["read"],
             null_intercept=stored["null_intercept"],
+            ranges={name: Range(**known) for name, known in stored.get("ranges", {}).items()},
+            missing_shares=stored.get("missing_shares", {}),
+            cap=stored.get("cap"),
             failed_gates=stored.get("failed_gates", []),
         )
 
@@ -123,17 +139,32 @@ def confirmed_model_file(run: Run) -> Path:
     return run.file(MODEL)
 
 
+def cap_of(spec: Spec, facts: CapFacts) -> Cap | None:
+    return None if spec.data.cap is None else Cap(limit=spec.data.cap, unpriced_share=facts["capped_share"])
+
+
 def load_model(path: StrPath) -> FinalModel:
     """Open the model of a run directory, or a lone model.json, for use.
 
-    Raise RefusedError if it failed a refit gate that nobody has accepted.
+    Raise RefusedError if it missed a gate that nobody has accepted. Only the run knows of its test gates.
     """
-    is_run = Path(path).is_dir()
-    model = read_model(file := confirmed_model_file(Run.open(path)) if is_run else Path(path))
-    if model.failed_gates and find_acceptance(file) is None:
-        copy = "" if is_run else f" Then copy the run's {ACCEPTANCE_FILE} beside this file."
+    file, run = Path(path), None
+    if file.is_dir():
+        file = confirmed_model_file(run := Run.open(path))
+    model = read_model(file)
+    if (
+        run is None
+        and (home := Run(file.resolve().parent.parent)).has("refit")
+        and home.file(MANIFESTS["refit"]).exists()
+    ):
+        run = home if home.file(MODEL) == file.resolve() else None
+    gates = [*model.failed_gates, *(missed_test_gates(run) if run else ())]
+    if barring := unaccepted(gates, find_acceptance(file)):
+        copy = "" if run else f" Then copy the run's {ACCEPTANCE_FILE} beside this file."
         raise RefusedError(
-            f"{path} failed its refit gates: {'; '.join(map(describe_gate, model.failed_gates))}.\n"
+            f"{path} failed its gates: {'; '.join(map(describe_gate, barring))}.\n"
             f"To use it anyway, record why with `enetcli promote RUN LINK --accept REASON`.{copy}"
         )
+    if run and run.manifest("refit")["format"] == 1:
+        return replace(model, cap=cap_of(run.spec, run.data_record))
     return model

@@ -6,10 +6,37 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from enetcli.runs.artifacts import ACCEPTANCE_FILE
+from enetcli.runs.artifacts import ACCEPTANCE_FILE, METRICS
 from enetcli.runs.records import Acceptance, Gate, checked
-from enetcli.runs.run import sha256_of
+from enetcli.runs.run import Run, sha256_of
 from enetcli.spec import Limit
+from enetcli.spec.schema import ModelSection, Spec
+from enetcli.terms.model import output_link
+
+DEFAULT_REFIT_LIMITS = {
+    "prediction_change": Limit(at_most=0.1),
+    "max_psi": Limit(at_most=0.25),
+    "weight_change": Limit(at_least=-0.2, at_most=0.5),
+    "mean_change": Limit(at_least=-0.1, at_most=0.1),
+}
+
+
+def default_refit_limits(model: ModelSection) -> dict[str, Limit]:
+    """Where a prediction may be 0 or less, a ratio to it means nothing, so prediction_shift is used instead."""
+    limits = dict(DEFAULT_REFIT_LIMITS)
+    if output_link(model.likelihood, model.target_transform).name in ("identity", "log1p"):
+        limits = {"prediction_shift": limits.pop("prediction_change"), **limits}
+    if not model.intercept:
+        del limits["mean_change"]
+    return limits
+
+
+def refit_limits(spec: Spec) -> dict[str, Limit]:
+    """Return the spec's own limits, and a default one for each figure that it leaves out."""
+    defaults = default_refit_limits(spec.model)
+    if "prediction_change" in spec.gates.refit:
+        defaults.pop("prediction_shift", None)
+    return defaults | spec.gates.refit
 
 
 def judge(limits: Mapping[str, Limit], figures: Mapping[str, Any]) -> list[Gate]:
@@ -24,6 +51,17 @@ def judge(limits: Mapping[str, Limit], figures: Mapping[str, Any]) -> list[Gate]
 
 def missed(gates: Sequence[Gate]) -> list[Gate]:
     return [gate for gate in gates if not gate["passed"]]
+
+
+def missed_test_gates(run: Run) -> list[Gate]:
+    if not run.has("test"):
+        return []
+    run.confirm(METRICS)
+    return missed(run.read(METRICS)["gates"])
+
+
+def unaccepted(gates: Sequence[Gate], acceptance: Acceptance | None) -> list[Gate]:
+    return [gate for gate in gates if acceptance is None or gate not in acceptance["failed_gates"]]
 
 
 def describe_gate(gate: Gate) -> str:

@@ -115,10 +115,10 @@ def data_outputs(dataset: Dataset, inputs: Inputs, snapshot: bool, parent: Paren
         outputs.append(RESERVED.holding(pa.table({"key": reserved})))
     for role, source in (("data", inputs.data), ("test", inputs.test)):
         if role == "data" and inputs.table_copy:
-            outputs.append(SNAPSHOTS[role].copying(inputs.table_copy))
+            outputs.append(Output(SNAPSHOTS[role], inputs.table_copy, sources=None))
         elif source is not None and (snapshot or isinstance(source, Snapshot)):
             columns = dataset.splitter.columns(dataset.schema.predictors, is_test_file=role == "test")
-            outputs.append(SNAPSHOTS[role].holding(snapshot_tables(dataset.workers, source, columns)))
+            outputs.append(Output(SNAPSHOTS[role], snapshot_tables(dataset.workers, source, columns), source.files))
     return outputs
 
 

@@ -6,7 +6,9 @@ from typing import Any, NotRequired, TypeVar
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
+from enetcli.fitting.misfit import Misfit, Skill
 from enetcli.fitting.selection import Selection
+from enetcli.rows.customers import RepeatedCustomers
 from enetcli.rows.facts import CapFacts, RowFacts
 from enetcli.rows.schema import StoredReadings, StoredSchema
 from enetcli.terms.stored import Pair, StoredEncoding, StoredModel
@@ -36,6 +38,7 @@ class ParentRecord(Pair):
     run: str
     hash: str
     released_test: bool
+    weight: NotRequired[float]
 
 
 class DataRecord(RowFacts, StoredSchema):
@@ -49,6 +52,27 @@ class SelectionRecord(Selection):
     folds: int
     term_folds: dict[str, int]
     found_folds: NotRequired[dict[str, int]]
+
+
+class CvDiagnostics(TypedDict):
+    skill: Skill | None
+    misfits: list[Misfit]
+    empty_terms: list[str]
+    repeated_customers: RepeatedCustomers | None
+
+
+class ThinRelativity(TypedDict):
+    term: str
+    level: str
+    relativity: float
+    claims: float
+    alike: int
+    """The number of the term's other relativities that are extreme and thin too."""
+
+
+class RefitDiagnostics(TypedDict):
+    empty_terms: list[str]
+    thin_relativities: list[ThinRelativity]
 
 
 class FoldName(TypedDict):
@@ -72,6 +96,20 @@ class Gate(TypedDict):
     passed: bool
 
 
+class StoredRange(TypedDict):
+    low: float
+    high: float
+    small: float
+    large: float
+    priced_from: float | None
+    priced_below: float | None
+
+
+class Cap(TypedDict):
+    limit: float
+    unpriced_share: float
+
+
 class FinalModelRecord(StoredModel):
     format: int
     target: str
@@ -82,6 +120,9 @@ class FinalModelRecord(StoredModel):
     null_intercept: float
     read: dict[str, Any]
     readings: StoredReadings
+    ranges: NotRequired[dict[str, StoredRange]]
+    missing_shares: NotRequired[dict[str, float]]
+    cap: NotRequired[Cap]
     failed_gates: NotRequired[list[Gate]]
 
 
@@ -114,6 +155,9 @@ class CoefficientMove(TypedDict):
 
 class Drift(TypedDict):
     prediction_change: float | None
+    prediction_shift: NotRequired[float | None]
+    weight_change: NotRequired[float]
+    mean_change: NotRequired[float | None]
     max_psi: float
     max_coefficient_move: float
     new_levels: int
@@ -177,6 +221,8 @@ class Acceptance(TypedDict):
     time: str
     failed_gates: list[Gate]
     model_sha256: str
+    earlier: NotRequired[dict[str, Any]]
+    """The acceptance that this one extends to further gates."""
 
 
 @cache

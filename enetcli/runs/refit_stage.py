@@ -1,6 +1,7 @@
 """The files and the result of the `refit` stage, which a first refit and a scheduled one share."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from enetcli.fitting.interactions.search import found_terms
 from enetcli.fitting.plan import Plan
 from enetcli.rows.load import Dataset
 from enetcli.runs import artifacts
+from enetcli.runs.attention import attention
+from enetcli.runs.diagnostics import refit_diagnostics
 from enetcli.runs.final_model import FinalModel
 from enetcli.runs.gates import missed
+from enetcli.runs.guards import scoring_guards
 from enetcli.runs.profile import deciles, profile
 from enetcli.runs.recipe_tables import coefficient_table, preprocessing_table
 from enetcli.runs.records import FitRecord, Gate
@@ -20,7 +24,7 @@ from enetcli.runs.sketch import development_sketch
 from enetcli.runs.spelt_recipe import recipe_text
 
 
-def final_model(dataset: Dataset, final: FinalFit, gates: Sequence[Gate] = ()) -> FinalModel:
+def final_model(dataset: Dataset, final: FinalFit) -> FinalModel:
     data = dataset.spec.data
     offset, offset_transform = (data.offset.column, data.offset.transform) if data.offset else (None, None)
     priced = (name for name in dataset.plan.predictor_names if name not in final.model.controls)
@@ -35,7 +39,7 @@ def final_model(dataset: Dataset, final: FinalFit, gates: Sequence[Gate] = ()) -
         readings={name: dataset.schema.readings[name] for name in read_to_score},
         read=data.read.model_dump(exclude_defaults=True),
         null_intercept=final.null_intercept,
-        failed_gates=missed(gates),
+        **scoring_guards(dataset, final.model, final.recipe),
     )
 
 
@@ -57,14 +61,17 @@ def fit_record(plan: Plan, final: FinalFit, gates: Sequence[Gate]) -> FitRecord:
     return record
 
 
-def refit_outputs(dataset: Dataset, final: FinalFit, gates: Sequence[Gate] = ()) -> list[artifacts.Output]:
+def refit_outputs(
+    dataset: Dataset, final: FinalFit, model: FinalModel, gates: Sequence[Gate] = ()
+) -> list[artifacts.Output]:
     return [
-        artifacts.MODEL.holding(final_model(dataset, final, gates).to_json()),
+        artifacts.MODEL.holding(replace(model, failed_gates=missed(gates)).to_json()),
         artifacts.COEFFICIENTS.holding(coefficient_table(final.recipe, final.model)),
         artifacts.RECIPE.copying(recipe_text(dataset, final.model).encode()),
         artifacts.PREPROCESSING.holding(preprocessing_table(final.recipe)),
         artifacts.PROFILE.holding(profile(dataset, deciles(dataset))),
         artifacts.ROW_SAMPLE.holding({"sketch": development_sketch(dataset)}),
+        artifacts.REFIT_DIAGNOSTICS.holding(refit_diagnostics(dataset, model, final.recipe)),
         artifacts.FIT.holding(fit_record(dataset.plan, final, gates)),
     ]
 
@@ -74,4 +81,5 @@ def refit_result(run: Run, was_done: bool) -> Result:
     fit, data = run.read(artifacts.FIT), run.data_record
     lineage = {} if run.has("cv") else {"parent": data["parent"], "drift": run.read(artifacts.DRIFT)}
     counts = {"rows": data["rows"], "test_rows": data["test_rows"]}
-    return {**run.stage_result("refit", was_done), **fit, **counts, **lineage, "passed": not missed(fit["gates"])}
+    verdict = {"passed": not missed(fit["gates"]), "attention": attention(run)}
+    return {**run.stage_result("refit", was_done), **fit, **counts, **lineage, **verdict}

@@ -92,6 +92,13 @@ class Run:
         with self.reading(artifact) as path:
             return checked(artifact.record, json.loads(path.read_bytes()))
 
+    def optional(self, artifact: JsonFile[Record]) -> Record | None:
+        """Read a file that only some runs have, after checking that it is the one recorded."""
+        if not self.holds(artifact):
+            return None
+        self.confirm(artifact)
+        return self.read(artifact)
+
     @contextmanager
     def _parquet(self, artifact: TableFile) -> Iterator[pq.ParquetFile]:
         with self.reading(artifact) as path:

@@ -11,6 +11,7 @@ from filelock import lock_descriptor
 
 from enetcli.atomic import flush
 from enetcli.errors import BusyError, InputError
+from enetcli.privacy import create_as_private_as
 from enetcli.rows.tables import write_parquet
 from enetcli.runs.artifacts import MANIFEST_FILE, SPEC_FILE, Output, Stage
 from enetcli.runs.formats import RUN_FORMAT
@@ -52,10 +53,12 @@ class Writer:
     ) -> None:
         """Add a stage to the run. A run's first stage brings the text of its `spec` too."""
         run, draft = self.run, self._draft
-        contents = {artifact.path_in(stage): content for artifact, content in outputs}
+        contents = {artifact.path_in(stage): content for artifact, content, _ in outputs}
         if spec is not None:
             contents[SPEC_FILE] = spec.encode()
         (draft / stage).mkdir(parents=True)
+        for artifact, _, sources in outputs:
+            create_as_private_as(draft / artifact.path_in(stage), sources)
         calls = [(draft / name, content) for name, content in contents.items()]
         # Beside a cluster, this process stays small by taking one table's pieces at a time.
         digests = [_write(*call) for call in calls] if workers.is_remote else workers.here(_write, calls)

@@ -33,7 +33,16 @@ MAX_SEARCHED = 1_000
 MAX_REPEATS = 1_000
 MAX_COUNT = 2**31 - 1  # of folds or skipped lines
 
-REFIT_GATES = ("prediction_change", "max_psi", "max_coefficient_move", "new_levels", "vanished_levels")
+REFIT_GATES = (
+    "prediction_change",
+    "prediction_shift",
+    "weight_change",
+    "mean_change",
+    "max_psi",
+    "max_coefficient_move",
+    "new_levels",
+    "vanished_levels",
+)
 TEST_GATES = (*METRIC_TITLES, "rows")
 
 PARAMETERS = {family.parameter.key: family.parameter for family in FAMILIES.values() if family.parameter}

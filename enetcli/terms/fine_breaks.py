@@ -13,7 +13,7 @@ LEEWAY = 0.3
 """A break may move by this part of a band's weight, to reach a rounder number."""
 
 
-def _roundest(above: float, at_most: float) -> float:
+def roundest(above: float, at_most: float) -> float:
     """Return the number in (above, at_most] that has the most zeros at its end."""
     if above < 0 <= at_most:
         return 0.0
@@ -54,5 +54,5 @@ def fine_breaks(x: Floats, weights: Floats, bands: int, with_tails: bool = True)
     if len(x) <= bands:
         return tuple(x[1:].tolist())
     lows, highs = gaps_to_cut(x, weights, bands, with_tails)
-    breaks = np.sort([_roundest(low, high) for low, high in zip(lows.tolist(), highs.tolist(), strict=True)])
+    breaks = np.sort([roundest(low, high) for low, high in zip(lows.tolist(), highs.tolist(), strict=True)])
     return tuple(breaks[np.unique(np.searchsorted(x, breaks), return_index=True)[1]].tolist())

@@ -1,6 +1,6 @@
 """The predictors of some rows, typed and checked."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from enetcli.arrays import Bools, Floats, Ints
-from enetcli.terms.encoding import Form, Values
+from enetcli.terms.encoding import Form, Values, as_numbers
 from enetcli.terms.preparation import Preparation
 
 
@@ -27,11 +27,37 @@ class Coded:
         return cls(places.astype(np.min_scalar_type(len(values))).take(codes), values)
 
     @classmethod
+    def of_labels(cls, codes: Ints, labels: list[str]) -> "Coded":
+        """Build a column from codes into labels that may repeat, in any order."""
+        place = {label: k for k, label in enumerate(sorted(set(labels)))}
+        return cls.renumbered(codes, np.array([place[label] for label in labels], np.int64), list(place))
+
+    @classmethod
     def of_numbers(cls, x: Floats) -> "Coded":
         """Code one number a row. NaN sorts last."""
         encoded = pa.array(x).dictionary_encode()
         values, places = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
         return cls.renumbered(encoded.indices.to_numpy(), places, values)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Coded"]) -> "Coded":
+        """Put the rows of one column's parts end to end, under one set of codes."""
+        if len(parts) == 1:
+            return parts[0]
+        joined = np.concatenate(
+            [np.array(part.values, object if isinstance(part.values, list) else float) for part in parts]
+        )
+        if parts[0].codes is None:
+            return cls(None, joined)
+        values, places = np.unique(joined, return_inverse=True)
+        by_part = np.split(places, np.cumsum([len(part.values) for part in parts])[:-1])
+        codes = np.concatenate([part.per_row(recoding) for part, recoding in zip(parts, by_part, strict=True)])
+        return cls(codes, values.tolist() if values.dtype == object else values)
+
+    def take(self, rows: Ints | Bools | slice) -> "Coded":
+        return (
+            Coded(None, as_numbers(self.values)[rows]) if self.codes is None else Coded(self.codes[rows], self.values)
+        )
 
     def per_row(self, per_value: NDArray[Any]) -> NDArray[Any]:
         """Spread an array with one item for each of `values` over the rows."""

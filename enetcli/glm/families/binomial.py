@@ -12,6 +12,7 @@ FAMILY = Family(
     lowest=0,
     allows_lowest=True,
     highest=1,
+    measures="chance",
     demand="a binomial target must be 0 or 1, or a number of events up to the exposure",
     remedy="Set data.positive to the event's label, or data.exposure to the number of trials.",
 )

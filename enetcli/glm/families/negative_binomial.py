@@ -21,6 +21,7 @@ FAMILY = Family(
     Parameter("theta", example=2, above=0),
     lowest=0,
     allows_lowest=True,
+    measures="count",
     demand="a negative_binomial target cannot be negative",
     needs_balance=True,
 )

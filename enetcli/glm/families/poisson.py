@@ -18,5 +18,6 @@ FAMILY = Family(
     {"log": with_log_link},
     lowest=0,
     allows_lowest=True,
+    measures="count",
     demand="a poisson target cannot be negative",
 )

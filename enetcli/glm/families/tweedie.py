@@ -20,6 +20,7 @@ FAMILY = Family(
     Parameter("power", example=1.5, above=1, below=2),
     lowest=0,
     allows_lowest=True,
+    measures="total",
     demand="a tweedie target cannot be negative",
     needs_balance=True,
 )
