@@ -18,7 +18,8 @@ def flush(path: Path) -> None:
 
 
 @contextmanager
-def _draft_of(target: Path) -> Iterator[Path]:
+def draft_of(target: Path) -> Iterator[Path]:
+    """Yield a hidden path where nothing is yet. What is put there replaces `target` if the block ends well."""
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{target.name}.{os.urandom(6).hex()}.draft")
     try:
@@ -35,7 +36,7 @@ def replacing(target: Path, sources: Sequence[Path] = ()) -> Iterator[Path]:
 
     It is no more readable than the file that it replaces, or if there is none, than its `sources`.
     """
-    with _draft_of(target) as draft:
+    with draft_of(target) as draft:
         create_as_private_as(draft, [target] if target.exists() else sources)
         yield draft
         flush(draft)
@@ -43,5 +44,5 @@ def replacing(target: Path, sources: Sequence[Path] = ()) -> Iterator[Path]:
 
 def repoint(link: Path, destination: Path) -> None:
     """Make or move a symbolic link. A reader finds the old destination or the new one, never neither."""
-    with _draft_of(link) as draft:
+    with draft_of(link) as draft:
         draft.symlink_to(destination)

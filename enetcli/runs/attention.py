@@ -55,8 +55,8 @@ def job_findings(
         )
     if (cap := cap_of(spec, facts)) and cap["unpriced_share"]:
         yield (
-            f"The cap of {cap['limit']:,g} leaves {cap['unpriced_share']:.1%} of {spec.data.target} unpriced. Add a "
-            "load for large losses before these prices are used."
+            f"The cap of {cap['limit']:,g} leaves {100 * cap['unpriced_share']:.2g}% of {spec.data.target} unpriced. "
+            "Add a load for large losses before these prices are used."
         )
     if empty:
         yield (
@@ -158,12 +158,13 @@ def _misfit_finding(run: Run, misfit: Misfit) -> str:
     reading = Schema.from_json(run.data_record).readings[name]
     where = misfit["level"] or " to ".join(dict.fromkeys(shown_number(end, reading) for end in misfit["ends"] or ()))
     scale = f"{spec.model.target_transform} of " if spec.model.target_transform else ""
+    unit = f" per unit of {spec.data.exposure}" if spec.data.exposure else ""
     step = "Give it finer bands, as with encode: auto" if misfit["ends"] else "Give its entry a lower penalty_factor"
     if misfit["level"] == MISSING and reading.kind != "text":
         step = "Give its entry flag_missing: true"
     return (
         f"Out of fold, the model misses where {name} is {where}, which is {misfit['share']:.1%} of the weight: the "
-        f"mean {scale}{spec.data.target} there is {misfit['actual']:,.4g}, against {misfit['expected']:,.4g} "
+        f"mean {scale}{spec.data.target}{unit} there is {misfit['actual']:,.4g}, against {misfit['expected']:,.4g} "
         f"expected. {step}, or loosen its bounds."
     )
 

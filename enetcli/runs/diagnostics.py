@@ -25,7 +25,7 @@ from enetcli.terms.term import Term
 MOST_ROWS, MOST_VALUES, MOST_COLUMNS = 200_000, 3_000_000, 40
 """Out-of-fold predictions are judged on a random sample within these limits."""
 SAMPLE_SALT = 0xD1A6
-EXTREME, BEYOND_NEIGHBOURS, FEW_CLAIMS = 2.0, 1.5, 10
+EXTREME, BEYOND_NEIGHBOURS, FEW_CLAIMS = 2.5, 1.5, 10
 """A relativity is extreme beyond this factor. A band's must also lie this far beyond those of all the solid bands."""
 
 

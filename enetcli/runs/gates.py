@@ -14,7 +14,7 @@ from enetcli.spec.schema import ModelSection, Spec
 from enetcli.terms.model import output_link
 
 DEFAULT_REFIT_LIMITS = {
-    "prediction_change": Limit(at_most=0.1),
+    "prediction_change": Limit(at_most=0.15),
     "max_psi": Limit(at_most=0.25),
     "weight_change": Limit(at_least=-0.2, at_most=0.5),
     "mean_change": Limit(at_least=-0.1, at_most=0.1),

@@ -46,6 +46,8 @@ class Novelty:
     sized: Counter[str] = field(default_factory=Counter)
     """Values that can show the column's units."""
     odd_in_size: Counter[str] = field(default_factory=Counter)
+    varied: Counter[str] = field(default_factory=Counter)
+    """Rows that differ from the first of their piece, in the columns that a price depends on."""
     examples: dict[tuple[str, str], str] = field(default_factory=dict)
     """By the counter and the column, the first value that it counted, with its row."""
 
@@ -75,6 +77,10 @@ class Novelty:
                 novelty._count("unseen", cells, name, column, encoding.is_unseen(column.values))
                 if encoding.nature == "labels":
                     novelty._count("blank", cells, name, column, np.array(column.values, object) == MISSING)
+        for name in model.priced_columns:
+            column = predictors.column(name)
+            values = np.nan_to_num(column.values) if column.codes is None else column.codes
+            novelty.varied[name] = int(np.count_nonzero(values != values[:1]))
         special = {name: need.preparation.special for need in model.needs for name in need.columns}
         for name, known in model.ranges.items():
             if name not in names and name not in cells.table.schema.names:
@@ -103,11 +109,13 @@ class Novelty:
                 where = f"{origin}: in {count:,} of {rows:,} rows, column {name!r}"
                 raise InputError(f"{where} {what}.\n{remedy} {_way_out(name)}")
 
-        for name, count in self.blank.items():
-            share = model.missing_shares.get(name, 0.0)
-            is_unlikely = share ** min(rows, SIZEABLE) < CHANCE
-            if rows >= FEWEST_ROWS and count >= BLANK_SHARE * rows and is_unlikely and name in model.priced_columns:
-                refuse(name, count, "is blank, as it seldom was in the model's own rows", "Restore its values.")
+        blank = [name for name in sorted(model.priced_columns) if self.blank[name] >= BLANK_SHARE * rows]
+        # Quotes that are made by varying one real row have that row's gaps.
+        others = model.priced_columns.difference(blank)
+        is_made_up = 2 * sum(not self.varied[name] for name in others) > len(others)
+        for name in blank if rows >= FEWEST_ROWS else ():
+            if model.missing_shares.get(name, 0.0) ** (1 if is_made_up else min(rows, SIZEABLE)) < CHANCE:
+                refuse(name, self.blank[name], "is blank, as it seldom was in the model's rows", "Restore its values.")
         for name, count in self.odd_in_size.items():
             if self.sized[name] >= FEWEST_ROWS and 2 * count > self.sized[name]:
                 example = self.examples["odd_in_size", name]

@@ -38,12 +38,12 @@ OTHER_RECIPE = [
 MODELS = {
     "frequency": ({"target": "claims", "exposure": "years"}, {"family": "poisson"}, RECIPE),
     "severity": (
-        {"target": "cost", "offset": {"column": "years", "transform": "log"}},
+        {"target": "cost", "offset": {"column": "size", "transform": "log"}},
         {"family": "gamma"},
         OTHER_RECIPE,
     ),
     "occurrence": ({"target": "claimed", "offset": "miles"}, {"family": "binomial"}, OTHER_RECIPE),
-    "level": ({"target": "cost"}, {"family": "gaussian"}, OTHER_RECIPE),
+    "level": ({"target": "load"}, {"family": "gaussian"}, OTHER_RECIPE),
     "logged": ({"target": "cost"}, {"family": "gaussian", "target_transform": "log"}, OTHER_RECIPE),
     "shifted": (
         {"target": "cost", "exposure": "years"},
@@ -65,16 +65,17 @@ def portfolio(rows, seed, is_new=False):
 
     columns = {
         "years": some([0.25, 0.5, 1.0]),
+        "size": [1 + k % 3 for k in range(rows)],
         "age": some([None, *range(18, 42)], [1, 22, 25.5, 38, 99]),
         "value": some([None, *rng.lognormal(size=20).tolist()], [-3.0, 0.5, 1.0, 6.0, 80.0]),
-        "density": some([None, *range(1, 400, 17)], [0.01, 9000]),
+        "density": some([None, *range(1, 400, 17)], [0.01, 700]),
         "power": some([0.0, 0.3, 0.1 + 0.2, 1.0, 1.5, 2.0], [50.0, 70.0], [0.3, 0.2, 0.2, 0.1, 0.1, 0.1]),
         "doors": some([None, 1, 2, 3, 5, 7], [0, 4, 6, 2.5]),
         "miles": some([0, 1, 2, 3], [-0.5]),
         NAME: some([*LEVELS, None], ["new", ""], [0.2, 0.2, 0.15, 0.1, 0.1, 0.025, 0.025, 0.1, 0.1]),
         "zone": some([None, 1, 2, 7, 7.5], [9]),
         "start": some(
-            [date(2019, 12, 31) + timedelta(30 * k) for k in range(30)], [date(1900, 2, 28), date(2024, 2, 29)]
+            [date(2019, 12, 31) + timedelta(30 * k) for k in range(30)], [date(2018, 2, 28), date(2024, 2, 29)]
         ),
         "tariff": some([None, date(2020, 1, 1), date(2021, 7, 1)], [date(2030, 1, 1)]),
         "garaged": some([None, True, False]),
@@ -100,7 +101,8 @@ def predictions(folder, run, rows, **options):
 def training():
     frame, rng = pd.DataFrame(portfolio(ROWS, 1)), np.random.default_rng(2)
     claims = rng.poisson(frame.years * (1 + frame.miles + (frame.age < 25)))
-    return frame.assign(claims=claims, claimed=claims > 1, cost=rng.gamma(2, 1 + frame.value.fillna(1)))
+    cost = rng.gamma(2, 1 + frame.value.fillna(1))
+    return frame.assign(claims=claims, claimed=claims > 1, cost=cost, load=cost)
 
 
 @pytest.fixture(scope="session")

@@ -3,7 +3,7 @@
 import csv
 import math
 import sqlite3
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import closing
 from datetime import date
 
@@ -46,20 +46,27 @@ def _label(value):
     return str(value).lower() if isinstance(value, bool) else str(value).removesuffix(".0")
 
 
-def _matches(line, end, value):
+def _matches(line, end, value, ignores_case):
     match, low, high = (line[name + end] for name in ("match", "from", "to"))
     if value is None or value == "":
         return match == "missing"
     if match == "band":
         return (low is None or low <= _number(value)) and (high is None or _number(value) < high)
-    return _number(value) == low if match == "value" else match == "level" and line["level" + end] == _label(value)
+    if match == "level":
+        return (
+            line["level" + end].casefold() == _label(value).casefold()
+            if ignores_case
+            else line["level" + end] == _label(value)
+        )
+    return match == "value" and _number(value) == low
 
 
-def _effect(lines, row):
+def _effect(lines, row, cased):
     ends, total = [end for end in ("", "_2", "_3") if lines[0]["column" + end]], 0
     for end in ends:
-        value = row[lines[0]["column" + end]]
-        lines = [line for line in lines if _matches(line, end, value)] or [
+        name = lines[0]["column" + end]
+        value = row[name]
+        lines = [line for line in lines if _matches(line, end, value, name not in cased)] or [
             line for line in lines if line["match" + end] == "other"
         ]
         assert lines, f"no price for {value!r}"
@@ -79,8 +86,12 @@ def table_rates(table, rows):
         if line["factor"]:
             factors[line["model"], line["factor"]].append(line)
 
+    levels = {(line["model"], line["column"], line["level"]) for line in table if line["match"] == "level"}
+    spellings = Counter((model, column, level.casefold()) for model, column, level in levels)
+
     def rate(base, row):
-        effects = (_effect(lines, row) for (model, _), lines in factors.items() if model == base["model"])
+        cased = {column for (model, column, _), count in spellings.items() if count > 1 and model == base["model"]}
+        effects = (_effect(lines, row, cased) for (model, _), lines in factors.items() if model == base["model"])
         return RATES[base["level"]](base["coefficient"] + sum(effects))
 
     return [math.prod(rate(line, row) for line in table if line["match"] == "base") for row in rows]

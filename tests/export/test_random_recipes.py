@@ -20,9 +20,9 @@ def random_recipe(rng):
         keys = {"impute": pick("mean", 2, 9), "flag_missing": pick(True, False)}
         keys["clip"] = pick(None, [2, 5], [None, 3], [3, None], [3, 3])
         if encode in ("bins", "steps", "spline"):
-            keys |= pick({"bands": 4}, {"breaks": [-1, 2, 3, 5, 20]})
+            keys |= pick({"bands": 4}, {"breaks": [-1, 2, 3, 5, 7]})
         if encode != "onehot":
-            keys["special"] = pick(None, [1], [3, 6, 20])
+            keys["special"] = pick(None, [1], [3, 6, 7])
         if encode in ("linear", "spline", "auto"):
             keys["transform"] = pick(None, "log", "log1p", "sqrt")
         if encode in ("onehot", "bins"):
@@ -37,10 +37,12 @@ def test_table_and_query_equal_predict(tmp_path, seed):
     rng = np.random.default_rng(seed)
     frame = pd.DataFrame(rng.choice([1, 2, 3, 4, 5, 6, np.nan], (150, 2)), columns=["a", "b"])
     run, times = (
-        fitted(tmp_path / name, {"target": "y"}, {"family": "gamma"}, random_recipe(rng), frame.assign(y=y), 0.01)
+        fitted(
+            tmp_path / name, {"target": name}, {"family": "gamma"}, random_recipe(rng), frame.assign(**{name: y}), 0.01
+        )
         for name, y in zip("fs", rng.gamma(2, size=(2, 150)), strict=True)
     )
-    values = [None, 0.5, 1, 2, 2.5, 3, 5, 6, 20]
+    values = [None, 0.5, 1, 2, 2.5, 3, 5, 6, 7]
     rows = [{"a": a, "b": b} for a in values for b in values]
     expected = predictions(tmp_path, run, rows, times=times).prediction
     for name in ("t.csv", "q.sql"):

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import enetcli
 from tests import oracle
 from tests.fitting.support import Run, assert_same_model, job, toy
 
@@ -39,7 +40,12 @@ RECIPES = {
     "number by number": [
         {"columns": "gappy", "impute": "mean", "flag_missing": True},
         {"columns": "x", "monotone": "increasing"},
-        {"interact": ["x", "gappy"]},
+        {"interact": ["x", "gappy"], "keep_monotone": False},
+    ],
+    "monotone by factor": [
+        {"columns": "kind"},
+        {"columns": "age", "encode": "steps", "breaks": [22, 30], "monotone": "decreasing"},
+        {"interact": ["kind", "age"]},
     ],
 }
 
@@ -79,7 +85,8 @@ def test_unseen_missing_and_out_of_range_values(run, problem):
         kind=["bus", None, "car", "van", "van", "car"],
     )
     expected = problem.predict(new, *problem.recipe.coefficients(run.table("refit/coefficients")))
-    np.testing.assert_allclose(run.predict(new), expected, rtol=1e-9)
+    scored = enetcli.load_model(run.path).predict(new, trust=problem.recipe.terms)
+    np.testing.assert_allclose(scored["prediction"], expected, rtol=1e-9)
 
 
 def test_a_lone_model_file_scores_all_rows_or_one_as_the_run_does(run, tmp_path):

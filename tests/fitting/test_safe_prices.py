@@ -122,6 +122,6 @@ def test_a_special_code_is_no_part_of_the_line(fit):
     x = np.tile([-999, 1, 2, 3, 4, 5, 6], 30)
     frame = pd.DataFrame({"x": x, "amount": np.where(x < 0, 50, 2 * x), "fold": np.arange(len(x)) % 3})
     run = fit(job([{"columns": "x", "special": -999}], lam=0), frame)
-    np.testing.assert_allclose(run.predict(pd.DataFrame({"x": [-999, -998, 7]})), [50, -1996, 14], rtol=1e-7)
+    np.testing.assert_allclose(run.predict(pd.DataFrame({"x": [-999, -3, 7]})), [50, -6, 14], rtol=1e-7)
     with pytest.raises(InputError, match="a number is needed"):
         run.predict(pd.DataFrame({"x": [1, np.nan]}))

@@ -100,7 +100,7 @@ def test_a_folder_of_files_gives_the_same_figures(awkward_run, factors, tmp_path
 def test_deciles_hold_equal_weight_and_share_ties():
     # A quarter of the weight has rate 1, and the rest rate 3: the third decile is half of each.
     totals = np.array([0, 25, 100.0]), np.array([0, 25, 250.0]), np.array([0, 50, 200.0])
-    actual, expected = Ranked("", "", *totals, None, None).groups(10)
+    actual, expected = Ranked("", "", *totals, True, None, None).groups(10)
     np.testing.assert_allclose(actual, [1, 1, 2] + [3] * 7)
     np.testing.assert_allclose(expected, [2] * 10)
 
@@ -111,11 +111,24 @@ def test_binomial_curves_agree_with_scikit_learn_and_the_test_stage(tmp_path):
     contents = page_contents(Run.open(run := make_run(tmp_path, spec, frame)))
     development, test = contents["ranked"]
     scored = frame.merge(pd.read_parquet(run / "cv/predictions.parquet"), on="policy")
-    assert development.auc == pytest.approx(roc_auc_score(scored.claims, scored.prediction))
+    by_fold = [(roc_auc_score(rows.claims, rows.prediction), len(rows)) for _, rows in scored.groupby("fold")]
+    assert development.auc == pytest.approx(np.average(by_fold, 0, [size for _, size in by_fold])[0])
     assert (test.auc, test.gini) == pytest.approx((contents["metrics"]["auc"], contents["metrics"]["gini"]))
     roc = next(chart for chart in contents["performance"] if chart.title == "ROC curve")
     x, y = np.array([point.split(",") for point in roc.paths[1][1][1:].split()], float).T / 100
     assert np.trapezoid(1 - y, x) == pytest.approx(development.auc, abs=0.002)
+
+
+@pytest.mark.parametrize("folds", [3, 60])
+def test_an_empty_model_has_no_lift_however_its_folds_differ(tmp_path, folds):
+    frame = portfolio(rows=60).assign(claims=np.arange(60) % 2)
+    keys = {"data": {"target": "claims"}, "model": {"family": "binomial"}, "tuning": {"alpha": 1, "lambda": 9}}
+    spec = {key: value for key, value in (SPEC | keys | {"folds": {"k": folds}}).items() if key != "test"}
+    contents = page_contents(Run.open(make_run(tmp_path, spec, frame, stages=1)))
+    if folds == 3:
+        assert (contents["development"].auc, *contents["development"].extremes) == pytest.approx((0.5, 0.5, 0.5))
+    else:
+        assert (contents["development"].auc, contents["performance"]) == (None, [])
 
 
 @pytest.mark.parametrize(

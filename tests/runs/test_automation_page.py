@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 
+import pandas as pd
 import yaml
 
 import enetcli
@@ -21,7 +22,7 @@ def block(language):
 def test_the_crontab_line_is_safe_to_run_twice(run, tmp_path):
     enetcli.promote(run, tmp_path / "runs/current")
     (tmp_path / "data").mkdir()
-    saved(portfolio(500), tmp_path / "data/latest.parquet")
+    saved(pd.concat([portfolio(), portfolio(20, seed=1, first=401)]), tmp_path / "data/latest.parquet")
     (tmp_path / "monthly.sh").write_text(block("sh"))
     line = block("crontab").splitlines()[-1].split(maxsplit=5)[5]
     assert "%" not in line, "cron would end the command there"

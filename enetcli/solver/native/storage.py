@@ -12,7 +12,7 @@ import sys
 from functools import partial
 from pathlib import Path
 
-from enetcli.atomic import replacing
+from enetcli.atomic import draft_of, flush
 
 
 class UnsafeCacheError(OSError):
@@ -69,5 +69,7 @@ def write(path: Path, code: bytes) -> None:
     """Keep the code after its SHA-256, with modes that `read` accepts. Raise OSError if the folder will not do."""
     path.parent.mkdir(0o755, parents=True, exist_ok=True)
     _require_safe(path.parent.stat(), path.parent)
-    with replacing(path) as draft, open(draft, "xb", opener=partial(os.open, mode=0o644)) as file:
-        file.write(hashlib.sha256(code).digest() + code)
+    with draft_of(path) as draft:
+        with open(draft, "xb", opener=partial(os.open, mode=0o644)) as file:
+            file.write(hashlib.sha256(code).digest() + code)
+        flush(draft)
