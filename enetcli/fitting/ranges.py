@@ -20,6 +20,8 @@ from enetcli.terms.ranges import Range
 
 WILD = ((1, 5.0), (10, 1.25))
 """A value has no price if it lies so many widths beyond the range, and that moves the price by such a factor."""
+ADDITIVE_UNIT = 4
+"""Where effects add, this many standard deviations of the target count as a factor of e. Such a line never explodes."""
 ROUNDING_ROOM = 1.2
 """A limit may lie this much further out, to be a round number."""
 TAIL, SIZE_MARGIN = 0.01, 1.5
@@ -113,7 +115,7 @@ def with_limits(known: Range, preparation: Preparation, distance: float) -> Rang
 
 def effect_unit_of(model: Model, recipe: Recipe) -> float:
     """Return the change in the linear predictor that counts as a factor of e on a price."""
-    return recipe.effect_unit if model.output_link.name == "identity" else 1.0
+    return ADDITIVE_UNIT * recipe.effect_unit if model.output_link.name == "identity" else 1.0
 
 
 def learn_ranges(rows: Rows, model: Model, recipe: Recipe) -> tuple[dict[str, Range], dict[str, float]]:

@@ -22,7 +22,7 @@ from enetcli.terms.model import FittedTerm, Model
 from enetcli.terms.predictors import Coded
 from enetcli.terms.term import Term
 
-MOST_ROWS, MOST_VALUES, MOST_COLUMNS = 200_000, 3_000_000, 40
+MOST_ROWS, MOST_VALUES, MOST_COLUMNS = 200_000, 2_000_000, 40
 """Out-of-fold predictions are judged on a random sample within these limits."""
 SAMPLE_SALT = 0xD1A6
 EXTREME, BEYOND_NEIGHBOURS, FEW_CLAIMS = 2.5, 1.5, 10
@@ -64,7 +64,7 @@ def out_of_fold_diagnostics(
     to_target = TARGET_LINKS[plan.target_transform].mean_of if plan.target_transform else np.asarray
     cuts = {term.name: len(term.encodings[0].cuts) for term in recipe.terms if term.encodings[0].cuts}
     by_name = zip(names, map(Coded.joined, zip(*columns, strict=True)), strict=True)
-    misfits = (judged.misfit(name, column, cuts.get(name, 0), len(names)) for name, column in by_name)
+    misfits = workers.here(judged.misfit, [(name, column, cuts.get(name, 0), len(names)) for name, column in by_name])
     return judged.skill(null_intercept, to_target), list(filter(None, misfits))
 
 

@@ -95,3 +95,16 @@ def test_a_released_run_keeps_its_defaults_and_its_refit_is_no_new_look(released
     ledger.write_text(ledger.read_text().splitlines(keepends=True)[0])
     enetcli.refit(run, new_data=data, out=released / "next")
     assert enetcli.evaluate_test(released / "next")["untouched"]
+
+
+def test_a_released_run_of_a_spec_that_is_now_refused_still_verifies(tmp_path):
+    """It counts exposure twice, misspells a filter, reverses monotone, and tunes by the Gini of a negative total.
+
+    A test row's level is in another case, and a test gate was missed.
+    """
+    folder = shutil.copytree(STORED.with_name("stored-mistakes"), tmp_path / "stored")
+    run, data = folder / "run", folder / "data.csv"
+    assert assert_verifies(run, data=data)["level"] == "numbers"
+    assert any("can reverse" in finding for finding in enetcli.report(run, data=data)["attention"])
+    enetcli.promote(run, tmp_path / "live", accept="as it was")
+    assert len(enetcli.open_run(run).model.predict(data)) == 200
