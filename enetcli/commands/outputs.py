@@ -16,9 +16,9 @@ from enetcli.runs.run import Run
 from enetcli.spec.schema import ReadOptions
 
 TABLE_START = ["term", "level", "level_2", "relativity", "coefficient", "exposure", "formula", "model", "factor"]
-LAST_SCORED_COLUMN = r"prediction|rate|median|(times_)?effect:.*"
+LAST_SCORED_COLUMN = r"prediction|rate|median|(times_)?effect:[^\n]*"
 TEXT_OUTPUTS = (
-    rb'"row",([^\n]*,)?"(%s)"\r?\n' % LAST_SCORED_COLUMN.encode().replace(b".*", b"[^\n]*"),
+    rb'"row",([^\n]*,)?"(%s)"\r?\n' % LAST_SCORED_COLUMN.encode(),
     b'"%s",' % '","'.join(TABLE_START).encode(),
     rb"SELECT\n(  --[^\n]*\n)*  t\.\*,\n",
     rb"<!doctype html>\n.*?: model report</title>\n<style>",
@@ -39,7 +39,7 @@ def _is_our_output(file: Path) -> bool:
     with suppress(InputError, pa.ArrowException):
         if file.suffix.lower() == ".parquet":
             schema = pq.read_schema(file)
-            is_scored = schema.names[:1] == ["row"] and re.fullmatch(LAST_SCORED_COLUMN, schema.names[-1], re.DOTALL)
+            is_scored = schema.names[:1] == ["row"] and re.fullmatch(LAST_SCORED_COLUMN, schema.names[-1])
             return bool(is_scored and not schema.metadata)
         if file.suffix.lower() == ".xlsx":
             return open_source(file, ReadOptions()).names[: len(TABLE_START)] == TABLE_START

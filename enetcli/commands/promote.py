@@ -25,7 +25,7 @@ def _accept(run: Run, reason: str) -> None:
         if unaccepted(failed, earlier := find_acceptance(run.file(MODEL))):
             record = Acceptance(reason=reason, time=now(), failed_gates=failed, model_sha256=sha256_of(run.file(MODEL)))
             if earlier:
-                record["earlier"] = dict(earlier)
+                record["earlier"] = earlier
             with replacing(run.path / ACCEPTANCE_FILE) as draft:
                 draft.write_text(json.dumps(record, indent=2) + "\n")
 

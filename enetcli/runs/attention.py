@@ -5,7 +5,7 @@ Every command that lists findings takes them from here. docs/report.md gives the
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
@@ -19,7 +19,7 @@ from enetcli.rows.schema import Schema
 from enetcli.runs import artifacts
 from enetcli.runs.final_model import cap_of
 from enetcli.runs.gates import describe_gate, find_acceptance, missed, unaccepted
-from enetcli.runs.records import Acceptance, Gate, MetricsRecord, SelectionRecord, ThinRelativity
+from enetcli.runs.records import Gate, MetricsRecord, SelectionRecord, ThinRelativity
 from enetcli.runs.run import Run
 from enetcli.spec.schema import Spec
 from enetcli.terms.encoding import MISSING
@@ -80,8 +80,8 @@ def _gate_findings(run: Run, stage: str, gates: list[Gate]) -> Iterator[str]:
             "is recorded with `enetcli promote RUN LINK --accept REASON`."
         )
     if acceptance and (accepted := [gate for gate in gates if gate not in barring]):
-        while (earlier := acceptance.get("earlier")) and not unaccepted(accepted, cast(Acceptance, earlier)):
-            acceptance = cast(Acceptance, earlier)
+        while (earlier := acceptance.get("earlier")) and not unaccepted(accepted, earlier):
+            acceptance = earlier
         yield (
             f"A {stage} gate failed: {'; '.join(map(describe_gate, accepted))}. It was accepted all the same on "
             f"{acceptance['time'][:10]}, for this reason: {acceptance['reason']}"

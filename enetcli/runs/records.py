@@ -221,7 +221,7 @@ class Acceptance(TypedDict):
     time: str
     failed_gates: list[Gate]
     model_sha256: str
-    earlier: NotRequired[dict[str, Any]]
+    earlier: NotRequired["Acceptance"]
     """The acceptance that this one extends to further gates."""
 
 
