@@ -1,5 +1,6 @@
 """Files that appear whole or not at all: write beside the target, flush to disk, then rename."""
 
+import errno
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -7,9 +8,19 @@ from pathlib import Path
 
 from enetcli.privacy import create_as_private_as
 
+NOT_FOR_FOLDERS = (errno.EINVAL, errno.ENOTSUP, errno.ENOSYS, errno.EBADF, errno.EACCES, errno.EPERM, errno.EISDIR)
+
 
 def flush(path: Path) -> None:
-    """Wait until a file's bytes, or a folder's entries, are on disk."""
+    """Wait until a file's bytes, or a folder's entries, are on disk. Some file systems cannot do that for a folder."""
+    try:
+        _synchronise(path)
+    except OSError as problem:
+        if problem.errno not in NOT_FOR_FOLDERS or not path.is_dir():
+            raise
+
+
+def _synchronise(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

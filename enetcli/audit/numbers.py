@@ -127,6 +127,7 @@ def check_model(findings: Findings, subject: Subject, rtol: float) -> None:
     final, gates = fit_final(dataset.rows, plan, *run.pair), run.read(FIT)["gates"]
     stored: dict[str, Any] = dict(run.read(MODEL))
     fresh: dict[str, Any] = {**final_model(dataset, final).to_json(), "format": stored["format"]}
+    stored["read"] = subject.model.read
     for key in (*GUARD_KEYS, "failed_gates"):  # the design level derived these from the stored model
         stored[key] = fresh[key] = None
     if subject.is_same_arithmetic:

@@ -18,6 +18,8 @@ FREE_IF_MOVED = ("order", "test_order", "test_content", "file_rows", "filtered_r
 
 def _check_record(findings: Findings, run: Run, dataset: Dataset, is_moved: bool) -> None:
     fresh = {key: value for key, value in data_record(dataset).items() if not (is_moved and key in FREE_IF_MOVED)}
+    if run.manifest(run.stages[0])["format"] == 1:
+        fresh.pop("target_labels", None)
     findings.keys(run.name_of(DATA), run.data_record, fresh, REORDERED)
     reserved, stored = reserved_keys(dataset), stored_reserved(run)
     if reserved is not None and (
@@ -32,8 +34,9 @@ def reread(findings: Findings, run: Run, workers: Workers, inputs: Inputs, is_sa
     splitter, schema = splitter_of(run), Schema.from_json(run.data_record)
     digests = {role: record["sha256"] for role, record in inputs.records().items()}
     moved = [role for role, digest in digests.items() if digest != run.inputs[role]["sha256"]]
-    # Patterns and types are settled again from the very file that settled them. Any other may have other columns.
-    is_original = run.has("cv") and not moved and "path" in run.inputs["data"]
+    # Patterns and types are settled again from the very file that settled them. Any other may have other columns,
+    # and format 1 settled them by other rules.
+    is_original = run.has("cv") and not moved and "path" in run.inputs["data"] and run.manifest("cv")["format"] > 1
     dataset = load_development(workers, splitter, inputs.data, None if is_original else schema, inputs.test)
     rows, reserved = Fingerprint.of_rows(dataset.facts), Fingerprint.of_reserved_rows(dataset.facts)
     test_source = inputs.test or inputs.data
@@ -50,6 +53,6 @@ def reread(findings: Findings, run: Run, workers: Workers, inputs: Inputs, is_sa
             if role in moved:
                 order = "the same" if now.order == before.order else "another"
                 findings.notes.append(f"{source.path} has other bytes, but the same rows, in {order} order.")
-    test = load_test(workers, splitter, test_source, schema) if run.has("test") else None
+    test = load_test(workers, splitter, test_source, run.data_record) if run.has("test") else None
     read_later = {record["sha256"] for stage in run.stages[1:] for record in run.manifest(stage)["inputs"].values()}
     return Subject(run, dataset, test, is_same_software and not moved and read_later <= {*digests.values()})

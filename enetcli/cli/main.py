@@ -14,12 +14,11 @@ import click
 from enetcli.cli import auditing, exporting, fitting, preparing, report  # noqa: F401 - importing a module adds its commands
 from enetcli.cli.program import program
 from enetcli.errors import BusyError, EnetError, InputError, RefusedError, UnfinishedError
+from enetcli.imports import WithoutUnusedModules
 
 EXIT_CODES = {RefusedError: 1, InputError: 2, UnfinishedError: 3, BusyError: 4}
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 BAD_PATH = (errno.EACCES, errno.EISDIR, errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG, errno.EROFS)
-UNUSED_MODULES = {"pandas", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs"}
-"""Arrow does without these, but imports them if it can: pandas, only to ask whether an array came from it."""
 
 
 class _Stopped(BaseException):
@@ -67,7 +66,7 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.set_threshold(1_000_000)
-    sys.meta_path.insert(0, _WithoutUnusedModules())
+    sys.meta_path.insert(0, WithoutUnusedModules())
     code, message = _outcome()
     _ignore_signals()
     with suppress(OSError):
@@ -78,11 +77,3 @@ def main() -> NoReturn:
             stream.flush()
     # All output is on disk, and tearing the interpreter down takes a tenth of a small job's time.
     os._exit(code)
-
-
-class _WithoutUnusedModules:
-    """An import hook that makes UNUSED_MODULES look absent."""
-
-    def find_spec(self, name: str, path: object, target: object = None) -> None:
-        if name in UNUSED_MODULES:
-            raise ModuleNotFoundError(f"the command line runs without {name}", name=name)

@@ -32,7 +32,18 @@ times = click.option(
     "--times", type=PATH, metavar="RUN2", help="Multiply by this second model, as frequency by severity."
 )
 
-READ_KEYS = ("delimiter", "decimal", "thousands", "encoding", "skip", "sheet", "date_format", "types")
+READ_KEYS = (
+    "delimiter",
+    "decimal",
+    "thousands",
+    "encoding",
+    "skip",
+    "sheet",
+    "date_format",
+    "columns",
+    "missing",
+    "types",
+)
 READ_OPTIONS = (
     click.option("--delimiter", metavar="CHAR", help="As data.read in a spec, like the options below. \\t is a tab."),
     click.option("--decimal", metavar="CHAR", help="The decimal mark."),
@@ -41,6 +52,8 @@ READ_OPTIONS = (
     click.option("--skip", type=int, metavar="N", help="The number of lines above the header."),
     click.option("--sheet", metavar="NAME", help="The workbook's sheet."),
     click.option("--date-format", metavar="FORMAT", help="How dates are written, such as %d/%m/%Y."),
+    click.option("--columns", metavar="A,B,C", help="The columns' names, for a file with no header row."),
+    click.option("--missing", multiple=True, metavar="TEXT", help="Another spelling of a missing value. Repeatable."),
     click.option(
         "--type", "types", multiple=True, metavar="COL=TYPE", help="number, text, boolean or date. Repeatable."
     ),
@@ -54,6 +67,10 @@ def read(command: Callable[..., int]) -> Callable[..., int]:
     def run(**arguments: Any) -> int:
         given = {key: arguments.pop(key) for key in READ_KEYS}
         given["types"] = dict(item.rpartition("=")[::2] for item in given["types"]) or None
+        given["columns"], given["missing"] = (
+            given["columns"] and given["columns"].split(","),
+            [*given["missing"]] or None,
+        )
         if given["delimiter"] == "\\t":
             given["delimiter"] = "\t"
         return command(read={key: value for key, value in given.items() if value is not None}, **arguments)

@@ -24,12 +24,13 @@ def _shortened(header: list[str], rows: list[list[str]]) -> str:
 
 def _drafted(result: Result) -> str:
     per = f" per {result['exposure']}" if result["exposure"] else ""
-    model = f"a {result['family']} model of {result['target']}{per}"
+    weighted = f", weighted by {result['weight']}" if result["weight"] else ""
+    model = f"a {result['family']} model of {result['target']}{per}{weighted}"
     predictors = f", with {len(result['predictors']):,} predictors" if result["predictors"] else ""
     aside = [list(item) for item in result["set_aside"].items()]
     return paragraphs(
         f"Wrote {result['spec']}: {model}{predictors}.",
-        _shortened(["set aside", "why"], aside) if aside else None,
+        table(["set aside", "why"], aside) if aside else None,
         f"Read its comments, then: enetcli cv {shlex.quote(result['spec'])}",
     )
 

@@ -27,7 +27,8 @@ def _column_name(source: Source, name: str, flag: str) -> str:
     if (column := source.find(name)) is None:
         raise InputError(
             f"{flag}: {source.name} has no column {name!r}.{suggest(name, source.names)}\n"
-            f"Its columns are {listed_columns(source)}. If the file is misread, give --delimiter, --skip or --sheet."
+            f"Its columns are {listed_columns(source)}. If the file is misread, give --delimiter, --skip or --sheet; "
+            "if it has no header, --columns."
         )
     return column
 
@@ -57,10 +58,10 @@ def init(
     _refuse_existing(out)
     place = Path(os.path.relpath(data.parent.resolve() / data.name, out.parent.resolve())).as_posix()
     draft.set("data", "path", f"./{place}" if place.startswith("~") else place, "relative to this file")
-    if given := options.model_dump(exclude_defaults=True):
+    if given := options.model_dump(mode="json", exclude_defaults=True):
         draft.set("data", "read", given)
     try:
-        source = open_source(data, options)
+        source = open_source(data, options, [target])
         target_column = _column_name(source, target, "--target")
         exposure_column = None if exposure is None else _column_name(source, exposure, "--exposure")
         if exposure_column == target_column:
@@ -70,7 +71,7 @@ def init(
         unread = propose(draft, source, target_column, exposure_column)
     except InputError as problem:
         raise InputError(_with_flags(problem)) from None
-    warnings = [f"{name!r} was set aside. {_with_flags(problem)}" for name, problem in unread.items()]
+    warnings = [f"{name!r} was set aside. {_with_flags(problem)}" for name, problem in unread.items()] + draft.doubts
     with replacing(out) as path:
         path.write_bytes(draft.text().encode())
         _refuse_existing(out)
@@ -81,7 +82,7 @@ def init(
         warnings.append(f"The draft needs an edit before it runs.\n{problem}")
     for warning in warnings:
         log.warning("%s", warning)
-    chosen = {key: draft.get("data", key) for key in ("target", "exposure", "id", "group")}
+    chosen = {key: draft.get("data", key) for key in ("target", "exposure", "weight", "id", "group")}
     facts = {"spec": str(out), "family": draft.get("model", "family"), **chosen, "set_aside": draft.set_aside}
     return facts | {
         "predictors": checked and [term["term"] for term in checked["terms"]],

@@ -11,7 +11,7 @@ from enetcli.atomic import replacing
 from enetcli.commands.outputs import refuse_output
 from enetcli.errors import InputError
 from enetcli.notices import progress
-from enetcli.rows.tables import write_parquet
+from enetcli.rows.tables import LateTextIds, write_parquet
 from enetcli.runs.final_model import load_model
 from enetcli.runs.scoring import Scoring
 from enetcli.workers import Workers
@@ -55,5 +55,9 @@ def predict(
                 show(scoring.rows / (scoring.source.rows or 2 * scoring.rows or 1))
                 yield table
 
-        write(draft, tables())
+        try:
+            write(draft, tables())
+        except LateTextIds:
+            scoring.has_text_ids = True
+            write(draft, tables())
     return {"out": str(out), "rows": scoring.rows, "columns": scoring.columns, **scoring.counts}

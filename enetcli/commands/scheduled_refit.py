@@ -5,10 +5,10 @@ from pathlib import Path
 from enetcli.api_types import DataLike, Result, StrPath
 from enetcli.commands.scheduler import start_workers
 from enetcli.errors import InputError
-from enetcli.files import open_source
 from enetcli.fitting.final import fit_final
 from enetcli.fitting.interactions.search import plan_like
 from enetcli.notices import log
+from enetcli.rows.columns import open_data
 from enetcli.rows.folds import refuse_no_events
 from enetcli.rows.load import Dataset, load_development
 from enetcli.rows.schema import Schema
@@ -137,7 +137,7 @@ def refit_on_new_data(
     test_source = None if release_test else find_test_file(parent, test_data)
     spec, run = _child_spec(parent, new_data, test_data, release_test), Run(Path(out))
     splitter = Splitter(spec, stored_reserved(parent) if spec.test else None, has_folds=False)
-    source = open_source(new_data if is_table(new_data) else spec.data.path, spec.data.read)
+    source = open_data(new_data if is_table(new_data) else spec.data.path, spec)
     inputs, text = (
         Inputs(source, test_source, None, splitter.columns(parent.data_record["predictors"])),
         dump_spec(spec),

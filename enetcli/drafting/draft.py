@@ -47,6 +47,8 @@ class Draft:
     """Each (section, key) with its value and the reason for it."""
     filters: list[tuple[dict[str, Any], str]] = field(default_factory=list)
     recipe: list[tuple[dict[str, Any], str]] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """Sentences about choices that a person should check."""
     refit_gates: dict[str, dict[str, float]] = field(default_factory=dict)
     set_aside: dict[str, str] = field(default_factory=dict)
     """Columns that are not to be predictors, each with the reason."""
@@ -64,7 +66,8 @@ class Draft:
         for key, items in (("filter", self.filters), ("ignore", list(self.set_aside.items()))):
             if items:
                 lines["data"] += [f"  {key}:", *(_commented(f"    - {_flow(item)}", reason) for item, reason in items)]
-        lines["recipe"] = [_commented(f"  - {_flow(entry)}", reason) for entry, reason in self.recipe]
+        lines["recipe"] = [_commented("  ", doubt).rstrip() for doubt in self.doubts]
+        lines["recipe"] += [_commented(f"  - {_flow(entry)}", reason) for entry, reason in self.recipe]
         lines["gates"] = [
             _commented("  refit:", "what `refit --new-data` may change, against its parent, before a person must look"),
             *(f"    {name}: {_flow(limit)}" for name, limit in self.refit_gates.items()),

@@ -8,11 +8,16 @@ from enetcli.arrays import Bools, Floats
 from enetcli.drafting.columns import Column
 
 OUTCOME_NAMES = r"n?claims?|claim\w+|clm\w*|loss(es)?|paid|incurred|severity|frequency|sinistres?|schaden\w*|schaeden"
-HISTORY_NAMES = r"prior|prev\w*|past|hist\w*|last|lag\w*|since|free|no claims?|bonus|discount"
+HISTORY_NAMES = (
+    r"prior\w*|prev\w*|past\w*|hist\w*|last|lag\w*|since|free|no claims?|bonus|discount|old\w*|earlier|before|vor\w*"
+    r"|\d+ (y|yrs?|years?)"
+)
 """What was known before the period began is a fair predictor."""
 EVIDENCE_ROWS = 200_000
 NEAR_PERFECT = 0.99
-STRONG = 0.6
+STRONG, MODERATE = 0.6, 0.3
+SURE = 3
+"""Standard errors."""
 ENOUGH_ROWS = 30
 """Of each kind, before agreement between a column and the event is more than chance."""
 ROWS_PER_LEVEL = 5
@@ -85,6 +90,19 @@ def _arithmetic(numbers: dict[str, Floats], y: Floats) -> dict[str, str]:
     return reasons
 
 
+def _may_be_history(x: Floats, is_event: Bools, exposure: Floats | None) -> bool:
+    """Return whether a count or an amount behaves as one from before the period would.
+
+    An outcome of the same period comes mostly with the target's events, or grows with the time on cover.
+    """
+    is_active = np.nan_to_num(x) != 0
+    if min(is_active.sum(), (~is_active).sum(), is_event.sum(), (~is_event).sum()) < ENOUGH_ROWS:
+        return False
+    if exposure is not None and _correlation(is_active.astype(float), exposure) * np.sqrt(len(x)) > SURE:
+        return False
+    return abs(_correlation(is_active.astype(float), is_event.astype(float))) < MODERATE
+
+
 def _name_reason(column: Column, target: Column, leaks: Sequence[str], has_zeros: bool) -> str | None:
     if column.is_named(HISTORY_NAMES):
         return None
@@ -101,13 +119,13 @@ def _name_reason(column: Column, target: Column, leaks: Sequence[str], has_zeros
 
 def find_leaks(
     columns: Sequence[Column], target: Column, y: Floats, exposure: Column | None, development: Bools
-) -> dict[str, str]:
-    """Return the name of each column that looks derived from the target, with the reason."""
+) -> tuple[dict[str, str], list[str]]:
+    """Return each column that looks derived from the target, with the reason; and those that only their names accuse."""
     rows = np.flatnonzero(development)
     if len(rows) > EVIDENCE_ROWS:
         rows = np.random.default_rng(0).choice(rows, EVIDENCE_ROWS, replace=False)
     if not len(rows):
-        return {}
+        return {}, []
     y = y[rows]
     orders, is_event = [_ranks(y), *([_ranks(y / exposure.x[rows])] if exposure else [])], y != 0
     if len(np.unique(y)) == 2:
@@ -116,4 +134,8 @@ def find_leaks(
     reasons |= _arithmetic({column.name: column.x[rows] for column in columns if not column.is_text}, y)
     shown, has_zeros = list(reasons), bool(np.mean(y == 0) >= MOSTLY_ZERO)
     named = {column.name: why for column in columns if (why := _name_reason(column, target, shown, has_zeros))}
-    return {name: f"looks derived from the target: {why}" for name, why in (named | reasons).items()}
+    cover = exposure.x[rows] if exposure else None
+    suspects = (column for column in columns if column.name in named.keys() - reasons.keys() and not column.is_text)
+    doubts = [column.name for column in suspects if _may_be_history(column.x[rows], is_event, cover)]
+    leaks = {name: why for name, why in (named | reasons).items() if name not in doubts}
+    return {name: f"looks derived from the target: {why}" for name, why in leaks.items()}, doubts

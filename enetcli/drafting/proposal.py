@@ -8,7 +8,7 @@ from enetcli.drafting.columns import Column, read_cells, read_column, read_colum
 from enetcli.drafting.draft import Draft
 from enetcli.drafting.leaks import find_leaks
 from enetcli.drafting.recipe import WIDE, propose_recipe, unusable
-from enetcli.drafting.response import find_exposure, propose_response
+from enetcli.drafting.response import find_exposure, find_weight, propose_response
 from enetcli.drafting.roles import propose_roles
 from enetcli.errors import InputError
 from enetcli.files import Cells, Source, infer_readings
@@ -48,7 +48,20 @@ def propose(draft: Draft, source: Source, target_name: str, exposure_name: str |
     if (exposure_name or family == "gamma") and (cover := find_exposure(columns)):
         draft.set_aside[cover.name] = "it looks like an exposure, which is not a rating factor"
     columns = [column for column in columns if column.name not in draft.set_aside]
-    draft.set_aside |= find_leaks(columns, target, y, exposure, development)
+    leaks, doubts = find_leaks(columns, target, y, exposure, development)
+    if weight := find_weight(columns, leaks):
+        draft.set("data", "weight", weight.name, "a sampling weight: each row stands for this many")
+        columns = [column for column in columns if column is not weight]
+    hint = "; if it is a sampling weight, make it data.weight"
+    for column in (column for column in columns if column.name in leaks):
+        may_weigh = not column.is_text and not column.gaps and column.values[0] > 0
+        draft.set_aside[column.name] = leaks[column.name] + (hint if may_weigh else "")
+    draft.doubts = [
+        f"{name!r} is named like an outcome, but its values do not show it to be one, so it is a predictor. "
+        "If it is not known when a price is set, move it to data.ignore."
+        for name in doubts
+        if not (weight and name == weight.name)
+    ]
     if not (columns := [column for column in columns if column.name not in draft.set_aside]):
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in draft.set_aside.items())
         raise InputError(f"{source.name} has no column left to predict from.{reasons}\nAdd some, or write a spec.")

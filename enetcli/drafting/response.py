@@ -1,6 +1,6 @@
 """Proposes the family and the exposure, from the target's values."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from enetcli.errors import InputError
 EXPOSURE_NAMES = r"expo(s\w*)?|exp\w*days|^(policy|car|vehicle|earned) years$|time at risk|jahreseinheiten"
 DURATION_NAMES = r"^(years|duration)$"
 """These can name a rating factor too, so they count only for a column of fractions."""
+WEIGHT_NAMES = r"\w*weights?|\w*wg?h?t|^w$|gewicht\w*|poids|ipw"
+SAMPLING_WEIGHT_NAMES = (
+    r"(sampl\w*|survey|case|obs\w*|row|design|prob\w*|freq\w*|[pf]) ?(weights?|wg?t)|ipw|expansion factor"
+)
 COUNT_NAMES = r"counts?|cnt|n|nb\w*|num\w*|n?claims|freq\w*"
 EVENT_LABELS = ("1", "true", "yes", "y", "ja", "oui")
 TYPICAL_COUNT = 5
@@ -29,6 +33,15 @@ def _could_be_exposure(column: Column) -> bool:
 def find_exposure(columns: Sequence[Column]) -> Column | None:
     for column in filter(_could_be_exposure, columns):
         if column.is_named(EXPOSURE_NAMES) or (column.is_named(DURATION_NAMES) and not column.is_whole):
+            return column
+    return None
+
+
+def find_weight(columns: Sequence[Column], leaks: Container[str]) -> Column | None:
+    """Return a sampling weight. A bare "weight" is one only if it follows the target, since it may be a vehicle's."""
+    for column in filter(_could_be_exposure, columns):
+        is_named = column.is_named(SAMPLING_WEIGHT_NAMES) or (column.name in leaks and column.is_named(WEIGHT_NAMES))
+        if is_named and not column.gaps:
             return column
     return None
 

@@ -95,8 +95,9 @@ def _propose_ids(draft: Draft, columns: Sequence[Column]) -> None:
             continue
         elif count == rows and not draft.get("data", "id"):
             draft.set("data", "id", column.name, "differs in every row")
-        elif may_group and count < rows and not column.gaps and column.is_named(ID_NAMES):
-            draft.set("data", "group", column.name, "an id that repeats, so its rows stay in one fold")
+        elif may_group and count < rows - column.gaps and column.is_named(ID_NAMES):
+            alone = f"; each of its {column.gaps:,} blank rows is a group of one" if column.gaps else ""
+            draft.set("data", "group", column.name, f"an id that repeats, so its rows stay in one fold{alone}")
             may_group = False
         else:
             draft.set_aside[column.name] = f"{count:,} different values in {rows:,} rows: an id or free text"

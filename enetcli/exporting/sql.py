@@ -51,7 +51,7 @@ def _label_branches(column: SqlColumn, side: Side, values: dict[Slot, str], othe
     names = set(levels)
     for level, value in levels.items():
         if value != otherwise:
-            branches[column.is_numeric(level)].append((column.has_level(level, names, side.ignores_case), value))
+            branches[column.is_numeric(level)].append((column.has_level(level, names, side.spellings), value))
         if column.kind == "number" and level in TRUTHS:
             branches[False].append((among(f"LOWER({column.text})", [TRUTHS[level]]), value))
     if column.kind == "date":  # predict would read a date in another form, so it must not pass for an unseen level
@@ -62,28 +62,28 @@ def _label_branches(column: SqlColumn, side: Side, values: dict[Slot, str], othe
 
 def _number_branches(column: SqlColumn, side: Side, values: dict[Slot, str]) -> Branches:
     x, branches = column.number, [(fault, "NULL") for fault in column.faults]
-    branches += [(f"{x} = {number(slot.low)}", value) for slot, value in values.items() if slot.is_special]
+    branches += [(column.equals(slot.low), value) for slot, value in values.items() if slot.is_special]
     if side.floor != NO_FLOOR:
         branches.append((f"{x} {'<=' if side.floor.is_excluded else '<'} {number(side.floor.edge)}", "NULL"))
     limits = zip(("<", ">="), side.priced, strict=True)
     branches += [(f"{x} {sign} {number(limit)}", "NULL") for sign, limit in limits if math.isfinite(limit)]
     for slot, value in values.items():
         if slot.match == "value" and not slot.is_special:
-            branches.append((f"{x} = {number(slot.low)}", value))
+            branches.append((column.equals(slot.low), value))
         elif slot.match == "band":
             is_last = slot.high == float("inf")
-            branches.append((f"{x} >= {number(slot.low)}" if is_last else f"{x} < {number(slot.high)}", value))
+            branches.append((f"NOT ({column.is_below(slot.low)})" if is_last else column.is_below(slot.high), value))
     return branches
 
 
 def _side(side: Side, line_value: Callable[[int], str], depth: int) -> str:
     """Return the CASE over one side of a factor. `line_value` gives the SQL for the coefficient of each line."""
-    column = SqlColumn(side.column, side.kind)
+    column = SqlColumn(side.column, side.kind, side.missing)
     values = {
         slot: " + ".join(_times_monomial(line_value(k), column, side.lines[k][1]) for k in places)
         for slot, places in side.by_slot()
     }
-    missing = [(column.is_null, "NULL")]
+    missing = [(column.is_null, "NULL"), *([(column.spells_missing, "NULL")] if side.missing else [])]
     for slot in [slot for slot in values if slot.match == "missing"]:
         missing = [(column.is_null, values[slot]), (column.spells_missing, values.pop(slot))]
     otherwise = values.pop(next(slot for slot in reversed(values) if not slot.is_special))

@@ -8,10 +8,13 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
+
 from enetcli.files.distinct import EXACT_INTEGERS, MISSING_WORDS
 from enetcli.files.numerals import FALSE_WORDS, TRUE_WORDS
 from enetcli.files.reading import Kind
 from enetcli.terms.encoding import MISSING
+from enetcli.terms.spellings import Spellings, without_needless_zeros
 
 ROW = "t"
 """Columns are always qualified: SQLite takes a bare "name" that the table lacks for a string."""
@@ -44,6 +47,18 @@ def among(expression: str, texts: Iterable[str]) -> str:
     return " OR ".join(f"{expression} IN ({listed})" for listed in lists)
 
 
+def _with_zero_endings(text: str) -> list[str]:
+    whole = without_needless_zeros(text)
+    return [text, whole, *(whole + ending for ending in ZERO_ENDINGS)] if INTEGER.fullmatch(whole) else [text]
+
+
+@np.errstate(over="ignore")
+def _single_for(value: float) -> float:
+    """Return the single-precision number that is written as this value, or the value if there is none."""
+    single = np.float32(value)
+    return float(single) if float(str(single)) == value else value
+
+
 def _double(expression: str) -> str:
     return f"CAST({expression} AS DOUBLE PRECISION)"
 
@@ -54,6 +69,8 @@ class SqlColumn:
 
     name: str
     kind: Kind
+    missing: tuple[str, ...] = ()
+    """Further spellings of a missing value."""
 
     @property
     def stored(self) -> str:
@@ -70,9 +87,18 @@ class SqlColumn:
 
     @property
     def spells_missing(self) -> str:
-        if self.kind == "text":
-            return among(self.text, ["", MISSING])
-        return among(f"LOWER({self.text})", MISSING_WORDS.to_pylist())
+        declared = [spelt.lower() for text in self.missing for spelt in _with_zero_endings(text.strip())]
+        usual = ["", MISSING] if self.kind == "text" else MISSING_WORDS.to_pylist()
+        return among(f"LOWER({self.text})", dict.fromkeys([*usual, *declared]))
+
+    def is_below(self, limit: float) -> str:
+        """A single-precision 0.7 is less than 0.7, but stands for it."""
+        below, single = f"{self.number} < {number(limit)}", _single_for(limit)
+        return f"{below} AND {self.number} <> {number(single)}" if single < limit else below
+
+    def equals(self, value: float) -> str:
+        values = dict.fromkeys([value, _single_for(value)])
+        return " OR ".join(f"{self.number} = {number(each)}" for each in values)
 
     def _spells(self, truth: bool) -> str:
         return among(f"LOWER({self.text})", (TRUE_WORDS if truth else FALSE_WORDS).to_pylist())
@@ -125,22 +151,20 @@ class SqlColumn:
     def is_code(self) -> str:
         return f"{self.text} LIKE '0_%' AND {self.text} NOT LIKE '0.%'"
 
-    def has_level(self, level: str, levels: set[str], ignores_case: bool) -> str:
+    def has_level(self, level: str, levels: set[str], spellings: Spellings | None) -> str:
         """Return the test for a level in any of its spellings, other than those that are `levels` themselves."""
         if self.is_numeric(level):
-            by_value = f"{self.number} = {number(float(level))}"
-            # A single-precision 0.1 is spelt 0.1, but equals another number.
-            return by_value if INTEGER.fullmatch(level) else f"{by_value} OR {among(self.text, [level])}"
+            return self.equals(float(level))
         if self.kind == "boolean" and level in ("true", "false"):
             return self._spells(level == "true")
         others = [unicodedata.normalize("NFD", level)]
-        if INTEGER.fullmatch(level):
-            others += [level + ending for ending in ZERO_ENDINGS]
+        if spellings and spellings.ignores_zeros:
+            others += _with_zero_endings(level)
         if self.kind == "date":
             moment = level if "T" in level else f"{level}T00:00:00"
             others += [moment, moment.replace("T", " ")]
         texts = [level, *(text for text in dict.fromkeys(others) if text not in levels)]
-        if self.kind != "text" or not ignores_case or level.lower() == level.upper():
+        if self.kind != "text" or not (spellings and spellings.ignores_case) or level.lower() == level.upper():
             return among(self.text, texts)
         # SQLite lowers only the ASCII letters, so the usual spellings of the others are listed.
         cased = (

@@ -23,6 +23,7 @@ from enetcli.terms.encoding import Encoding, Nature, number_label
 from enetcli.terms.encodings.linear import Linear
 from enetcli.terms.model import OFFSET, FittedTerm
 from enetcli.terms.preparation import Preparation
+from enetcli.terms.spellings import Spellings
 from enetcli.terms.term import Term
 
 Line = tuple[Slot, Monomial]
@@ -38,7 +39,9 @@ class Side:
     """Those of one slot are together."""
     priced: tuple[float, float] = (-math.inf, math.inf)
     """Only numbers from the first up to the second have a price, special codes aside."""
-    ignores_case: bool = False
+    spellings: Spellings | None = None
+    missing: tuple[str, ...] = ()
+    """The model's further spellings of a missing value."""
 
     def by_slot(self) -> list[tuple[Slot, list[int]]]:
         """Return each slot, with the places of its lines."""
@@ -137,7 +140,7 @@ def _factor(name: str, kinds: Sequence[Kind], terms: list[FittedTerm]) -> Rating
 
 
 def _guarded(factor: RatingFactor, models: Sequence[FinalModel]) -> RatingFactor:
-    """Cut the bands off where these models give no price, and say which sides ignore letter case."""
+    """Cut the bands off where these models give no price, and say how values may be spelt."""
     sides, coefficients, exposures = [], factor.coefficients, factor.exposures
     for axis, side in enumerate(factor.sides):
         limits = [model.ranges[side.column].priced for model in models if side.column in model.ranges]
@@ -147,7 +150,8 @@ def _guarded(factor: RatingFactor, models: Sequence[FinalModel]) -> RatingFactor
             kept = {k: (inside, monomial) for k, (slot, monomial) in enumerate(side.lines) if (inside := cut[slot])}
             side = replace(side, lines=list(kept.values()), priced=(low, high))
             coefficients, exposures = (table.take(list(kept), axis) for table in (coefficients, exposures))
-        sides.append(replace(side, ignores_case=any(side.column in model.levels_by_case for model in models)))
+        spellings = next((model.spellings[side.column] for model in models if side.column in model.spellings), None)
+        sides.append(replace(side, spellings=spellings, missing=tuple(models[0].read.get("missing", ()))))
     return RatingFactor(factor.name, sides, coefficients, exposures)
 
 
@@ -169,15 +173,8 @@ def _factors(models: Sequence[FinalModel]) -> list[RatingFactor]:
 
 def _spell_alike(models: Sequence[FinalModel]) -> bool:
     """Return whether the models' factors can be merged, as they cannot if one has "A" where the other has "a"."""
-    first, last = models[0].levels_by_case, models[-1].levels_by_case
-    factors = [
-        {fitted.term.name for fitted in model.terms if fitted.term.encodings[0].nature == "labels"} for model in models
-    ]
-    return all(
-        (name in first) == (name in last)
-        and all(last[name].get(key, level) == level for key, level in first.get(name, {}).items())
-        for name in factors[0] & factors[-1]
-    )
+    first, last = models[0].spellings, models[-1].spellings
+    return all(first[name].agrees_with(last[name]) for name in first.keys() & last.keys())
 
 
 def _cap_note(models: Sequence[FinalModel]) -> str | None:

@@ -33,6 +33,9 @@ class Cells:
     strays: Mapping[int, str] = field(default_factory=dict)
     """Rows that are not data, such as totals, with what each is. They are refused unless a filter removes them."""
 
+    row_counts: Mapping[str, NDArray[Any]] = field(default_factory=dict)
+    """In a sample, by column, how many of the file's rows each of these stands for."""
+
     def __len__(self) -> int:
         return len(self.rows)
 
@@ -46,10 +49,12 @@ class Cells:
         if mask.all():
             return self
         if not mask.any():
-            return replace(self, table=self.table.schema.empty_table(), rows=self.rows[:0].copy(), strays={})
+            return replace(
+                self, table=self.table.schema.empty_table(), rows=self.rows[:0].copy(), strays={}, row_counts={}
+            )
         rows = self.rows[mask]
         strays = {row: problem for row, problem in self.strays.items() if row in rows}
-        return replace(self, table=self.table.filter(pa.array(mask)), rows=rows, strays=strays)
+        return replace(self, table=self.table.filter(pa.array(mask)), rows=rows, strays=strays, row_counts={})
 
     def refuse_strays(self) -> None:
         """Raise if any of these rows is not data."""

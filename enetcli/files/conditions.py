@@ -14,12 +14,13 @@ from enetcli.files.cells import Cells, folded, tidy
 from enetcli.files.dates import days, parse_date, parse_dates
 from enetcli.files.distinct import EXACT_INTEGERS, Distinct, among, distinct, matches
 from enetcli.files.inference import declared_kinds
-from enetcli.files.labels import NEEDLESS_ZEROS, canonical_texts
-from enetcli.files.numerals import BOOLEAN_PAIRS, ZERO_PADDED, booleans, parse_numerals
+from enetcli.files.labels import canonical_texts
+from enetcli.files.numerals import BOOLEAN_PAIRS, ZERO_PADDED, booleans, parse_numerals, refuse_mixed_booleans
 from enetcli.files.reading import Reading
 from enetcli.files.values import NUMBER_TYPES, numbers
 from enetcli.spec import Condition
 from enetcli.spelling import misspelling_of
+from enetcli.terms.spellings import NEEDLESS_ZEROS
 
 COMPARISONS = {"above": operator.gt, "at_least": operator.ge, "below": operator.lt, "at_most": operator.le}
 SPEC_NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
@@ -85,6 +86,8 @@ def _comparable(column: Distinct, key: str, bound: str) -> tuple[Floats, float]:
 
 def _is_any(column: Distinct, wanted: Sequence[str]) -> Bools:
     """Return which distinct texts equal one of the spec's values, as text or as a number, date or boolean."""
+    if column.cells.options.is_current and declared_kinds(column.cells).get(folded(column.name)) == "text":
+        return among(column.texts, pa.array([tidy(text) for text in wanted]))
     texts = [re.sub(NEEDLESS_ZEROS, r"\1", tidy(text)) for text in wanted]
     equal = among(canonical_texts(column, None), pa.array(texts, pa.string()))
     amounts = [float(text) for text in texts if re.fullmatch(SPEC_NUMBER, text) and not re.fullmatch(ZERO_PADDED, text)]
@@ -94,6 +97,7 @@ def _is_any(column: Distinct, wanted: Sequence[str]) -> Bools:
         equal |= np.isin(parse_dates(column).moments, moments)
     for word in BOOLEAN_LABELS.keys() & {text.lower() for text in texts}:
         if word in ("true", "false"):
+            refuse_mixed_booleans(column)
             equal |= booleans(column) == (word == "true")
         else:  # F and NO may be codes, so they do not match each other.
             equal |= among(column.lower, pa.array([word, BOOLEAN_LABELS[word]]))

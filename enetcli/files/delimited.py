@@ -11,23 +11,36 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import TextIO
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from enetcli.errors import InputError
-from enetcli.files.cells import Piece, quoted
+from enetcli.files.cells import Piece, folded, quoted
 from enetcli.files.distinct import matches
+from enetcli.files.formats import GZIP_MAGIC
 from enetcli.files.grid import blank_rows, grid_pieces, grid_table
-from enetcli.files.header import HEADER_ADVICE, SAMPLE_LINES, extent, filled, find_dialect, title_rows
+from enetcli.files.header import (
+    HEADER_ADVICE,
+    SAMPLE_LINES,
+    extent,
+    filled,
+    find_dialect,
+    has_row_names,
+    placeholder_rows,
+    title_rows,
+)
+from enetcli.files.notes import MOST_NOTE_LINES, report_notes, rows_of_notes
+from enetcli.files.quoting import BARE_NA, QUOTED, quotes_all_text, with_bare_na_marked, with_standard_quotes
 from enetcli.spec import ReadOptions
 
-GZIP_MAGIC = b"\x1f\x8b"
 BYTE_ORDER_MARKS = ((codecs.BOM_UTF8, "utf-8-sig"), (codecs.BOM_UTF16_LE, "utf-16"), (codecs.BOM_UTF16_BE, "utf-16"))
 BLOCK_CHARACTERS = 1 << 23
 # Bytes shown on each side of one that cannot be decoded.
@@ -42,9 +55,10 @@ class DelimitedReader:
 
     advice = f"{HEADER_ADVICE}, or set data.read.delimiter."
     rows: int | None = None
+    has_one_schema = False
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self._path, self._options = path, options
+    def __init__(self, path: Path, options: ReadOptions, expected: Collection[str]) -> None:
+        self._path, self._options, self._has_reported_notes = path, options, False
         with self._open() as file:
             self._skip = sum(1 for _ in islice(file, options.skip or 0))
             lines = file.readlines(SAMPLE_CHARACTERS)[:SAMPLE_LINES]
@@ -53,12 +67,26 @@ class DelimitedReader:
             if not any(line.strip() for line in lines):
                 below = " below the lines that data.read.skip leaves out" if self._skip else ""
                 raise InputError(f"{path.name} is empty{below}.\nA data file needs a header row of column names.")
-            self._delimiter, above = find_dialect(lines, options.delimiter)
+            self._delimiter, above = find_dialect(lines, options.delimiter, len(options.columns))
+            lines = io.StringIO(self._standardised("".join(lines))).readlines()
             if options.skip is None:
                 rows = list(self._parser(lines[above:], strict=False))
-                self._skip = above + sum(1 + "".join(row).count("\n") for row in rows[: title_rows(rows)])
+                titles = 0 if options.columns or has_row_names(lines[above:], self._delimiter) else title_rows(rows)
+                titles += 0 if options.columns else placeholder_rows(rows[titles:], expected)
+                self._skip = above + sum(1 + "".join(row).count("\n") for row in rows[:titles])
+                lines = lines[self._skip :]
+        self._has_header = True
         with self._open() as file:
             self.header = self._read_header(file)
+        if options.columns:
+            self._has_header = list(map(folded, self.header)) == list(map(folded, options.columns))
+            self.header = list(options.columns)
+        elif has_row_names(lines, self._delimiter):
+            self.header.insert(0, "")
+        self._is_bare_na_missing = options.is_current and quotes_all_text(lines, self._delimiter)
+
+    def _standardised(self, text: str) -> str:
+        return with_standard_quotes(text, self._delimiter) if self._options.is_current else text
 
     def pieces(self, columns: Mapping[str, int], size: int) -> Iterator[Piece]:
         return grid_pieces(self._tables, self.header, columns, size, self._path.name, self._options, self._delimiter)
@@ -88,14 +116,18 @@ class DelimitedReader:
         """Return a parser that yields the fields of each row in these lines."""
         # The strict parser allows no space after a closing quote.
         delimiter = re.escape(self._delimiter)
-        padded = re.compile(rf'((?:^|{delimiter}) *+"(?:[^"]|"")*+") *(?={delimiter}|$)')
+        padded = re.compile(rf"((?:^|{delimiter}) *+{QUOTED}) *(?={delimiter}|$)")
         trimmed = (padded.sub(r"\1", line) if '" ' in line else line for line in lines)
         return csv.reader(trimmed, delimiter=self._delimiter, skipinitialspace=True, strict=strict)
 
     def _read_header(self, file: TextIO) -> list[str]:
         """Return the column names, and leave the file at the first row."""
+        lines = islice(file, self._skip, None)
+        if not self._has_header:
+            deque(islice(file, self._skip), maxlen=0)
+            return []
         try:
-            return next(filter(filled, self._parser(islice(file, self._skip, None))), [])
+            return next(filter(filled, self._parser(map(self._standardised, lines))), [])
         except csv.Error as error:
             raise InputError(
                 f"{self._path.name}: the header has an unclosed or misplaced quote ({error}).\n{self.advice}"
@@ -107,16 +139,45 @@ class DelimitedReader:
             self._read_header(file)
             rows_before = 0
             while block := file.read(BLOCK_CHARACTERS) + file.readline():
+                block += "".join(after := list(islice(file, 2 * MOST_NOTE_LINES)))
+                if len(after) < 2 * MOST_NOTE_LINES and self._options.is_current:
+                    block = self._without_notes(block)
+                block = self._standardised(block)
                 table = self._parse_with_arrow(block, places)
                 if table is None:
                     table = grid_table(list(self._parse_strictly(block, file, rows_before)), places)
+                    if self._is_bare_na_missing:
+                        table = pa.table(
+                            [pc.if_else(pc.equal(c, BARE_NA), None, c) for c in table.columns], table.column_names
+                        )
                 rows_before += table.num_rows
                 yield table
+
+    def _without_notes(self, block: str) -> str:
+        """Return the file's last block without any notes below the table."""
+        lines = block.rsplit("\n", MOST_NOTE_LINES)[-MOST_NOTE_LINES:]
+        lines = list(takewhile(lambda line: line.count('"') % 2 == 0, reversed(lines)))[::-1]
+        is_spaced = self._delimiter == " "  # where a sentence has as many fields as words
+        rows = [next(self._parser([self._standardised(line)], strict=False), []) for line in lines]
+        rows = [
+            [" ".join(row)]
+            if is_spaced and extent(row) != len(self.header) and not any(map(str.isdigit, row[:1]))
+            else row
+            for row in rows
+        ]
+        if not (count := rows_of_notes(rows, extent(self.header), block.endswith("\n") and not is_spaced)):
+            return block
+        if not self._has_reported_notes:
+            report_notes(self._path.name, rows[-count:])
+            self._has_reported_notes = True
+        return block[: -len("\n".join(lines[-count:]))]
 
     def _parse_with_arrow(self, block: str, places: Sequence[int]) -> pa.Table | None:
         """Return the cells at these places of a block, or None unless each of its lines is one full row."""
         data = block.encode()
         if not self._delimiter.isascii() or data.startswith(codecs.BOM_UTF8):
+            return None
+        if self._delimiter == " " and (block.startswith(" ") or any(gap in block for gap in ("  ", "\n ", " \n"))):
             return None
         if '"' in block:
             delimiter = rf"\x{ord(self._delimiter):02x}"
@@ -130,7 +191,12 @@ class DelimitedReader:
                 arrow_csv.ReadOptions(column_names=list(map(str, range(len(self.header)))), block_size=PARSE_BYTES),
                 arrow_csv.ParseOptions(delimiter=self._delimiter),
                 arrow_csv.ConvertOptions(
-                    column_types=dict.fromkeys(names, pa.string()), include_columns=names, check_utf8=False
+                    column_types=dict.fromkeys(names, pa.string()),
+                    include_columns=names,
+                    check_utf8=False,
+                    null_values=["NA"],
+                    strings_can_be_null=self._is_bare_na_missing,
+                    quoted_strings_can_be_null=False,
                 ),
             )
         except pa.ArrowInvalid:
@@ -141,6 +207,7 @@ class DelimitedReader:
     def _parse_strictly(self, block: str, rest: TextIO, row_number: int) -> Iterator[list[str]]:
         """Yield the rows that start in a block, which follows row `row_number`. The last may run on into `rest`."""
         width, least_width = len(self.header), extent(self.header)
+        block = with_bare_na_marked(block, self._delimiter) if self._is_bare_na_missing else block
         lines = io.StringIO(block)
         parser = self._parser(chain(lines, rest))
         while lines.tell() < len(block):
@@ -155,7 +222,8 @@ class DelimitedReader:
                 continue
             row_number += 1
             if len(row) < least_width or filled(row[width:]):
-                problem = f"has {len(row)} fields where the header has {width}"
+                names = "data.read.columns" if self._options.columns else "the header"
+                problem = f"has {len(row)} fields where {names} has {width}"
                 if len(row) < least_width and not block[lines.tell() :].strip():
                     problem += ", so the file may be truncated or end in a footnote"
                 raise self._bad_row(row_number, block, start, problem)
@@ -170,7 +238,7 @@ class DelimitedReader:
         return len(lines) > 1 and separators > 1 and all(line.count(self._delimiter) == separators for line in lines)
 
     def _bad_row(self, row: int, block: str, start: int, problem: str) -> InputError:
-        line = block[start:].partition("\n")[0]
+        line = block[start:].partition("\n")[0].replace(BARE_NA, "NA")
         return InputError(
             f"{self._path.name}: row {row} {problem}: {quoted(line)}.\n"
             f'Correct or delete it. A value that holds {self._delimiter!r} goes in quotes, with any " in it doubled. '

@@ -16,7 +16,7 @@ from enetcli.files.cells import Cells, fault
 from enetcli.files.parquet import TEXT_TYPES, value_type
 
 # How R, pandas, SQL tools, Excel and SAS write a missing value, in lower case. In a text column these are levels.
-MISSING_WORDS = pa.array(["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "\\n", "."])
+MISSING_WORDS = pa.array(["", "na", "n/a", "nan", "null", "none", "#n/a", "<na>", "nat", "\\n", ".", "?"])
 # Up to here a float64 holds every integer.
 EXACT_INTEGERS = 2.0**53
 
@@ -43,7 +43,12 @@ class Distinct:
     @cached_property
     def missing(self) -> Bools:
         """Which texts mean a missing value, in any column but one of text."""
-        return among(self.lower, MISSING_WORDS)
+        return among(self.lower, MISSING_WORDS if self.cells.options.is_current else MISSING_WORDS[:-1])
+
+    @cached_property
+    def row_counts(self) -> Ints:
+        """How many of the file's rows hold each text."""
+        return np.bincount(self.codes, self.cells.row_counts.get(self.name), len(self.texts))
 
     def fault(self, mask: Bools, problem: str, remedy: str) -> InputError:
         """Return the error for the texts under a mask. If a row with one is not data, such as totals, raise that."""

@@ -73,7 +73,7 @@ def grid_pieces(
 
 
 def _is_empty(column: pa.ChunkedArray) -> Bools:
-    return as_numpy(pc.equal(pc.utf8_trim_whitespace(column), ""))
+    return as_numpy(pc.equal(pc.utf8_trim_whitespace(column), "").fill_null(False))
 
 
 def _repeated_headers(cells: Cells, header: Sequence[str]) -> dict[int, str]:
@@ -86,7 +86,7 @@ def _repeated_headers(cells: Cells, header: Sequence[str]) -> dict[int, str]:
             return {}
         # Joining files leaves each one's byte-order mark before its header.
         texts = pc.utf8_trim(cells.table.column(place), " \ufeff")
-        repeats &= as_numpy(pc.equal(texts, header[int(place)].strip()))
+        repeats &= as_numpy(pc.equal(texts, header[int(place)].strip()).fill_null(False))
     return dict.fromkeys(cells.rows[repeats].tolist(), f"repeats the header, as when files are joined.\n{REMEDY}")
 
 
@@ -100,7 +100,7 @@ def _totals(cells: Cells, header: Sequence[str], ends_file: bool) -> dict[int, s
         return {}
     table, totals = cells.table, {}
     declared = declared_kinds(cells)
-    last_row = pa.array([column[-1].as_py() for column in table.columns], pa.string())
+    last_row = pa.array([column[-1:].fill_null("NA")[0].as_py() for column in table.columns], pa.string())
     ends_in_label = matches(last_row, TOTAL_LABEL) & ends_file
     for index, place in enumerate(table.schema.names):
         name = header[int(place)].strip()
@@ -108,7 +108,7 @@ def _totals(cells: Cells, header: Sequence[str], ends_file: bool) -> dict[int, s
             continue
         if not has_bytes(table.column(index), *LETTER_BYTES):
             continue
-        labelled = matches(table.column(index), TOTAL_LABEL)
+        labelled = matches(table.column(index).fill_null(""), TOTAL_LABEL)
         if not labelled.any() or labelled.all():
             continue
         alone = ends_in_label[index] and labelled.sum() == 1

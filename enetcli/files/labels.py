@@ -1,5 +1,6 @@
 """Columns as labels, in a canonical text that is the same whatever the file's format."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +10,16 @@ import pyarrow.compute as pc
 from enetcli.arrays import Bools, Ints
 from enetcli.errors import InputError
 from enetcli.files.cells import Cells, row_numbers, tidy
-from enetcli.files.dates import parse_dates
+from enetcli.files.dates import ISO, parse_dates
 from enetcli.files.distinct import Distinct, as_numpy, distinct, matches, moment_texts, number_texts
-from enetcli.files.numerals import PROBE_ROWS, booleans, parse_numerals
+from enetcli.files.numerals import PROBE_ROWS, booleans, parse_numerals, refuse_mixed_booleans
 from enetcli.files.reading import Reading
 from enetcli.files.values import INTEGER_TYPES
 from enetcli.spec import ReadOptions
+from enetcli.terms.spellings import NEEDLESS_ZEROS, R_INTEGER
 
-# 7.0 and 7,00 are 7, but 7.000 may be seven thousand.
-NEEDLESS_ZEROS = r"^(0|-?[1-9]\d*)[.,](00?|0000+)$"
-# R writes the id 100000 as 1e+05.
-R_INTEGER = r"[1-9](\.\d{1,5})?e\+(0[5-9]|1[0-4])"
+PLAIN_INTEGER = rf"-?\d+(\.0)?|{R_INTEGER}"
+"""Spellings of one integer that are plainly the same: 7, 7.0 as pandas writes it, and 1e+05 as R does."""
 
 
 def levels(cells: Cells, name: str, reading: Reading) -> tuple[Ints, list[str | None]]:
@@ -33,7 +33,30 @@ def levels(cells: Cells, name: str, reading: Reading) -> tuple[Ints, list[str | 
     labels: list[str | None] = ordered.to_pylist()
     if reading.kind == "text" and not reading.keep_case:
         _refuse_case_twins(column, recode, labels)
+    elif reading.kind == "boolean":
+        refuse_mixed_booleans(column)
+    elif reading.kind == "number" and not reading.keep_case and (is_twin := other_spellings(column, texts)).any():
+        remedy = f"Spell it one way or, if these are two levels, tune again with data.read.types: {{{name}: text}}."
+        raise column.fault(is_twin, "other rows spell that number another way", remedy)
     return recode[column.codes], labels
+
+
+def other_spellings(column: Distinct, labels: pa.Array) -> Bools:
+    """Return which texts share their label with another, as 345.10 does with 345.1, and are not plainly the same."""
+    is_twin = np.zeros(len(labels), bool)
+    if column.from_strings and column.cells.options.is_current and len(labels.unique()) < len(labels):
+        is_plain, seen = matches(column.texts, PLAIN_INTEGER), dict[str, str | None]()
+        for place, (label, text) in enumerate(zip(labels.to_pylist(), column.texts.to_pylist(), strict=True)):
+            spelling = None if is_plain[place] else text
+            is_twin[place] = label is not None and seen.setdefault(label, spelling) != spelling
+    return is_twin
+
+
+def id_forms(column: Distinct) -> tuple[Bools, Bools]:
+    """Return which texts are integers that an int64 keeps, and which are ISO 8601 dates."""
+    return matches(column.texts, PLAIN_INTEGER) & is_int64(canonical_texts(column, None).fill_null("")), matches(
+        column.texts, ISO
+    )
 
 
 def canonical_label(text: str, reading: Reading) -> str:
@@ -44,14 +67,15 @@ def canonical_label(text: str, reading: Reading) -> str:
 
 
 def identifiers(cells: Cells, name: str, reading: Reading) -> pa.Array:
-    """Return ids to write out: int64 if the reading and these values are plain integers, or else labels."""
+    """Return ids to write out: int64 if the reading and these values are plain integers, or else the texts as given."""
     if reading.integers and (integers := stored_integers(cells, name)) is not None:
         return integers
     column = distinct(cells, name)
-    try:
-        labels = canonical_texts(column, reading)
-    except InputError:  # Ids are only written out, so one that could be read in two ways stays as it is.
+    labels = canonical_texts(column, Reading("text", as_written=True))
+    if not cells.options.is_current:
         labels = canonical_texts(column, None)
+        with suppress(InputError):  # one that could be read in two ways stays as it is
+            labels = canonical_texts(column, reading)
     if reading.integers and is_int64(labels.drop_null()).all():
         labels = labels.cast(pa.int64())
     return labels.take(pa.array(column.codes))
@@ -81,6 +105,8 @@ def is_int64(labels: pa.Array) -> Bools:
 
 def canonical_texts(column: Distinct, reading: Reading | None) -> pa.Array:
     """Return each distinct text's label, or null if it is missing. A text that does not fit the reading stays."""
+    if reading is not None and reading.as_written:
+        return pc.if_else(pc.equal(column.texts, ""), None, column.texts)
     labels = pc.replace_substring_regex(column.texts, NEEDLESS_ZEROS, r"\1")
     if (powers := matches(labels, R_INTEGER)).any():
         mask = pa.array(powers)
@@ -110,7 +136,7 @@ def _refuse_case_twins(column: Distinct, recode: Ints, labels: list[str | None])
     seen: dict[str, int] = {}
     for code, label in enumerate(labels):
         if label is not None and (twin := seen.setdefault(label.casefold(), code)) != code:
-            rarer, commoner = sorted((code, twin), key=lambda level: int((recode == level)[column.codes].sum()))
+            rarer, commoner = sorted((code, twin), key=lambda level: int(column.row_counts[recode == level].sum()))
             raise column.fault(
                 recode == rarer,
                 f"it differs from the level {labels[commoner]!r} only by case",

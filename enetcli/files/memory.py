@@ -28,9 +28,10 @@ class MemoryReader:
     """A pandas DataFrame, or any table with Arrow's stream interface."""
 
     advice = ""
+    has_one_schema = True
 
-    def __init__(self, data: Any, options: ReadOptions) -> None:
-        self._options = options
+    def __init__(self, data: Any, options: ReadOptions, origin: str = TABLE_NAME) -> None:
+        self._options, self._origin = options, origin
         # No object can be a DataFrame until pandas has been imported.
         if (pandas := sys.modules.get("pandas")) and isinstance(data, pandas.DataFrame):
             names, self._columns = _frame_columns(data)
@@ -46,7 +47,7 @@ class MemoryReader:
         for start, count in _spans(rows, size if columns else GROUP_ROWS):
             # A table that is built from no columns has no rows, but one that loses its columns keeps them.
             stored = _stored(table.slice(start, count)) if columns else pa.table({"": pa.nulls(count)}).select([])
-            cells = Cells(stored, row_numbers(start + 1, count), TABLE_NAME, self._options, stored_as_text=texts)
+            cells = Cells(stored, row_numbers(start + 1, count), self._origin, self._options, stored_as_text=texts)
             yield LoadedPiece(start + 1, cells)
 
     def as_parquet(self, columns: Mapping[str, int]) -> bytes:
@@ -56,7 +57,7 @@ class MemoryReader:
         return bytes(sink.getvalue())
 
     def _table(self, columns: Mapping[str, int]) -> pa.Table:
-        arrays = [_arrow_column(self._columns[place], name) for name, place in columns.items()]
+        arrays = [_arrow_column(self._columns[place], name, self._origin) for name, place in columns.items()]
         return pa.Table.from_arrays(arrays, list(columns))
 
 
@@ -84,7 +85,7 @@ def _arrow_table(data: Any) -> pa.Table:
         raise InputError(f"{problem}: {error}.\n{remedy}") from error
 
 
-def _arrow_column(column: Any, name: str) -> pa.Array | pa.ChunkedArray:
+def _arrow_column(column: Any, name: str, origin: str) -> pa.Array | pa.ChunkedArray:
     """Return a column of an Arrow table or a DataFrame as Arrow holds it."""
     if isinstance(column, pa.ChunkedArray):
         return column
@@ -95,7 +96,7 @@ def _arrow_column(column: Any, name: str) -> pa.Array | pa.ChunkedArray:
         return pa.array(column, from_pandas=True)
     except (ValueError, TypeError, OverflowError, NotImplementedError) as error:
         raise InputError(
-            f"{TABLE_NAME}: column {name!r}, of type {column.dtype}, cannot be read: {error}.\n"
+            f"{origin}: column {name!r}, of type {column.dtype}, cannot be read: {error}.\n"
             "Give all its values one type, as with astype('string') or pandas.to_numeric, or leave it out."
         ) from error
 

@@ -31,6 +31,8 @@ BOOLEAN_PAIRS = (
     ("verdadero", "falso"),
     ("vero", "falso"),
 )
+BOOLEAN_FAMILIES = ({"true", "false", "t", "f"}, {"yes", "no", "y", "n"}, *map(set, BOOLEAN_PAIRS[4:]))
+"""The words of one column must all be of one family. In T, F and N, the last two are not plainly one value."""
 TRUE_WORDS = pa.array(["1", "1.0", *(pair[0] for pair in BOOLEAN_PAIRS)])
 FALSE_WORDS = pa.array(["0", "0.0", *(pair[1] for pair in BOOLEAN_PAIRS)])
 
@@ -43,6 +45,7 @@ SPACE = "[ \u00a0\u202f]?"
 AMBIGUOUS_NUMERAL = r"[+-]?[1-9]\d{0,2}[.,]\d{3}(e-2)?"
 # Arrow is slow to fail on many values, so this many are tried before a whole column.
 PROBE_ROWS = 32
+PLAIN_GAPS = pa.array(["", "NA"])
 STRING, TO_FLOAT = pa.string(), pc.CastOptions(pa.float64())
 ZERO_PADDED = r"0\d+"
 # Spreadsheets' number formats, each with its plain form.
@@ -72,6 +75,25 @@ class Numerals:
 def booleans(column: Distinct) -> Floats:
     """Return 1 or 0 for each distinct text that spells a boolean, and NaN for the rest."""
     return np.where(among(column.lower, TRUE_WORDS), 1.0, np.where(among(column.lower, FALSE_WORDS), 0.0, np.nan))
+
+
+def boolean_words(column: Distinct) -> tuple[set[str], bool]:
+    """Return the column's words for true and false, and whether they are of one family."""
+    is_word = among(column.lower, pa.array([word for pair in BOOLEAN_PAIRS for word in pair]))
+    words = set(column.lower.filter(pa.array(is_word)).to_pylist())
+    return words, any(words <= family for family in BOOLEAN_FAMILIES)
+
+
+def refuse_mixed_booleans(column: Distinct) -> None:
+    words, are_alike = boolean_words(column)
+    if not are_alike and column.cells.options.is_current:
+        nearest = max(BOOLEAN_FAMILIES, key=lambda family: len(words & family))
+        raise column.fault(
+            among(column.lower, pa.array(sorted(words - nearest))),
+            f"other rows spell true and false as {' and '.join(sorted(words & nearest))}, so it may be a code of its "
+            "own",
+            f"Spell them one way or, if these are labels, tune with data.read.types: {{{column.name}: text}}.",
+        )
 
 
 def is_numeral(column: Distinct) -> Bools:
@@ -117,14 +139,22 @@ def refuse_mixed_units(column: Distinct, values: Floats) -> None:
         raise column.fault(other, f"its unit is not that of {first!r}", "Write the whole column in one unit.")
 
 
-def _plain_numerals(texts: pa.Array | pa.ChunkedArray, options: ReadOptions) -> Numerals | None:
-    """Return the numbers if each string is null or a number as programs write it, with no doubt, or else None."""
+def _without(texts: pa.Array | pa.ChunkedArray, gaps: pa.Array | None) -> pa.Array | pa.ChunkedArray:
+    return texts if gaps is None else pc.if_else(pc.is_in(texts, gaps), None, texts)
+
+
+def _plain_numerals(
+    texts: pa.Array | pa.ChunkedArray, options: ReadOptions, gaps: pa.Array | None = None
+) -> Numerals | None:
+    """Return the numbers if each string is null, one of the `gaps`, or a number as programs write it, with no doubt, or else None."""
     declared = declared_mark(options)
     if declared == ",":
         return None
     try:
         if len(texts) > PROBE_ROWS**2:
-            texts.slice(0, PROBE_ROWS).cast(pa.float64())
+            _without(texts.slice(0, PROBE_ROWS), gaps).cast(pa.float64())
+            if has_bytes(texts, ord("N"), ord("N")) or not pc.min(pc.binary_length(texts)).as_py():
+                texts = _without(texts, gaps)
         values = as_numpy(pc.call_function("cast", [texts], TO_FLOAT))
     except pa.ArrowInvalid:
         return None
@@ -139,7 +169,8 @@ def plain_column(cells: Cells, name: str) -> Numerals | None:
     """Return a column of plainly written numbers, or else None. The result is kept, so it is parsed only once."""
     if name not in cells.parsed:
         column = cells.table.column(name)
-        cells.parsed[name] = _plain_numerals(column, cells.options) if len(cells) and column.type == STRING else None
+        is_strings = len(cells) and column.type == STRING
+        cells.parsed[name] = _plain_numerals(column, cells.options, PLAIN_GAPS) if is_strings else None
     parsed: Numerals | None = cells.parsed[name]
     return parsed
 
@@ -189,7 +220,7 @@ def _mark_of_column(column: Distinct, valid: dict[str, Bools]) -> str | None:
     """Return the decimal mark that the column's values need, or None if either would do."""
     points, commas = valid["."] & ~valid[","], valid[","] & ~valid["."]
     if points.any() and commas.any():
-        fewer, more = sorted((points, commas), key=lambda mask: int(mask[column.codes].sum()))
+        fewer, more = sorted((points, commas), key=lambda mask: int(column.row_counts[mask].sum()))
         raise column.fault(
             fewer,
             f"other values, such as {column.texts[int(more.argmax())].as_py()!r}, have the other decimal mark",
@@ -201,6 +232,10 @@ def _mark_of_column(column: Distinct, valid: dict[str, Bools]) -> str | None:
 def _mark_from_context(column: Distinct, doubtful: Bools, reading: Reading | None) -> str:
     """Return the decimal mark that the stored reading, other columns or the delimiter show. Raise if in doubt."""
     cells = column.cells
+    # Money has no third decimal, so the comma of $67,349 marks thousands. Semicolons and euros go with decimal commas.
+    currency = "[$£¥₹]" if cells.delimiter == ";" else CURRENCY
+    if cells.options.is_current and matches(column.texts, f".*{currency}.*,.*|.*,.*{currency}.*")[doubtful].all():
+        return "."
     stored = reading.decimal if reading else None
     marks = {stored} if reading and stored and reading.delimiter == cells.delimiter else set()
     marks |= _marks_of_file(cells)

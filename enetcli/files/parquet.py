@@ -17,6 +17,7 @@ import pyarrow.parquet as pq
 
 from enetcli.errors import InputError
 from enetcli.files.cells import Cells, LoadedPiece, Piece, in_batches, row_numbers
+from enetcli.files.formats import refuse_table_logs
 from enetcli.spec import ReadOptions
 
 INDEX_PREFIX = "__index_level_"
@@ -59,8 +60,12 @@ def _parquet_errors(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _open(path: Path, dictionaries: frozenset[str] = frozenset()) -> pq.ParquetFile:
-    return pq.ParquetFile(path, read_dictionary=dictionaries, page_checksum_verification=True)
+def _open(path: Path, options: ReadOptions, dictionaries: frozenset[str] = frozenset()) -> pq.ParquetFile:
+    """Spark's INT96 times would be read in nanoseconds, which wrap round after the year 2262."""
+    unit = "us" if options.is_current else None
+    return pq.ParquetFile(
+        path, read_dictionary=dictionaries, page_checksum_verification=True, coerce_int96_timestamp_unit=unit
+    )
 
 
 @dataclass(frozen=True)
@@ -77,7 +82,7 @@ class _RowGroups:
     def __reduce__(self) -> tuple[type["_RowGroups"], tuple[object, ...]]:
         return _RowGroups, (self.path, self.size, self.partition, self.groups)
 
-    def open(self, text: frozenset[str]) -> pq.ParquetFile:
+    def open(self, request: "_ColumnRequest") -> pq.ParquetFile:
         try:
             size = self.path.stat().st_size
         except OSError as error:
@@ -89,7 +94,7 @@ class _RowGroups:
                 f"{self.path} has {size:,} bytes here, but had {self.size:,} when it was opened.\n"
                 "It has changed since, or a worker sees another file at this path."
             )
-        return self.opened or _open(self.path, text)
+        return self.opened or _open(self.path, request.options, request.text)
 
 
 @dataclass(frozen=True)
@@ -138,7 +143,7 @@ class _ParquetPiece:
         tables = []
         for part in self.parts:
             with _parquet_errors(part.path):
-                file, names = part.open(self.request.text), self.request.names_in_file(part)
+                file, names = part.open(self.request), self.request.names_in_file(part)
                 # pyarrow 18 fails when asked for no row groups.
                 table = file.read_row_groups(part.groups, names) if part.groups else file.read(names)
                 tables.append(self.request.arrange(table, part))
@@ -161,20 +166,26 @@ class ParquetReader:
     def __init__(self, root: Path, files: list[Path], options: ReadOptions) -> None:
         if not files:
             raise InputError(f"The folder {root} holds no Parquet files.\nName a data file, or a folder of them.")
+        if root.is_dir() and options.is_current:
+            refuse_table_logs(root, files)
         self._origin, self._options = root.name, options
         self._files: list[tuple[_RowGroups, list[int]]] = []
         types: dict[str, pa.DataType] = {}
         self.header: list[str] = []
+        self.has_one_schema, text = True, set[str]()
         for path in files:
             folders = [name.partition("=") for name in path.relative_to(root).parts[:-1] if "=" in name]
             partition = {unquote(key): None if value == NULL_PARTITION else unquote(value) for key, _, value in folders}
             with _parquet_errors(path):
-                file = _open(path)
+                file = _open(path, options)
                 footer, schema = file.metadata, file.schema_arrow
                 counts = [footer.row_group(group).num_rows for group in range(footer.num_row_groups)]
                 names = schema.names
             self.header += [name for name in names if name not in types]
-            types.update(zip(names, schema.types, strict=True))
+            own_types = dict(zip(names, schema.types, strict=True))
+            self.has_one_schema &= not types or own_types == types
+            text.update(name for name, kind in own_types.items() if value_type(kind).id in TEXT_TYPES)
+            types |= own_types
             partition = {key: value for key, value in partition.items() if key not in names}
             # Pieces may be read in threads, and Arrow crashes if they share an open file, so it serves one group only.
             keep = len(files) == len(counts) == 1 and sum(counts) < SHORT_FILE
@@ -184,7 +195,7 @@ class ParquetReader:
             self._files.append((part, counts))
         self.header += dict.fromkeys(key for part, _ in self._files for key in part.partition if key not in types)
         self.header = ["" if name.startswith(INDEX_PREFIX) else name for name in self.header]
-        self._text = frozenset(name for name in types if value_type(types[name]).id in TEXT_TYPES)
+        self._text = frozenset(text)
         self.rows: int | None = sum(sum(counts) for _, counts in self._files)
 
     def pieces(self, columns: Mapping[str, int], size: int) -> Iterator[Piece]:
@@ -198,7 +209,7 @@ class ParquetReader:
                 continue
             (part,) = parts
             with _parquet_errors(part.path):
-                batches = part.open(request.text).iter_batches(size, part.groups, request.names_in_file(part))
+                batches = part.open(request).iter_batches(size, part.groups, request.names_in_file(part))
                 for table in in_batches((pa.Table.from_batches([batch]) for batch in batches), size):
                     yield LoadedPiece(first_row, request.cells(request.arrange(table, part), first_row, len(table)))
                     first_row += len(table)

@@ -23,5 +23,16 @@ class Reading:
     """Whether 01/02/2024 is in February, if the column showed it."""
     integers: bool = False
     """Whether the values were plain integers, so that as ids they are written as int64."""
+    as_written: bool = False
+    """Whether a text's labels keep their zeros, so that 7 and 7.0 are two. In format 1 they never do."""
     keep_case: bool = False
     """Whether the spec declared the column text, so that levels may differ by case alone."""
+
+
+def describe_reading(reading: Reading) -> str:
+    """Return what a column holds, in words."""
+    if reading.kind == "number":
+        return "numbers" + (f" with the decimal mark {reading.decimal!r}" if reading.decimal else "")
+    if reading.kind == "date" and reading.day_first is not None:
+        return f"dates with the {'day' if reading.day_first else 'month'} first"
+    return {"date": "dates", "boolean": "true or false", "text": "text"}[reading.kind]

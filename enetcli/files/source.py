@@ -3,23 +3,22 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
 from enetcli.errors import InputError
 from enetcli.files.cells import Piece, folded, quoted, tidy
+from enetcli.files.formats import format_of
 from enetcli.files.memory import TABLE_NAME, MemoryReader
+from enetcli.files.normalising import NormalisedPiece
 from enetcli.files.parquet import ParquetReader, parquet_files
 from enetcli.spec import ReadOptions, suggest
 
 PIECE_ROWS = 1 << 20
 PIECE_CELLS = 1 << 25
 NAMES_SHOWN = 8
-# The first bytes of Parquet, of a zip archive (.xlsx) and of an OLE file (.xls). Extensions are often wrong.
-PARQUET_MAGIC = b"PAR1"
-WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class Reader(Protocol):
@@ -28,6 +27,8 @@ class Reader(Protocol):
     header: list[str]
     """Column names as the file writes them, in order; empty for a column that is no data."""
     rows: int | None
+    has_one_schema: bool
+    """Whether each column has a stored type, which is the same in every piece."""
     advice: str
     """What to try when columns are absent."""
 
@@ -38,17 +39,17 @@ class Reader(Protocol):
 class Source:
     """An opened data file, or folder of Parquet files."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, options: ReadOptions, expected: Collection[str] = ()) -> None:
         self._signatures = _signatures(path)
-        self._attach(_reader(path, list(self._signatures), options), path, path.name)
+        self._attach(_reader(path, list(self._signatures), options, expected), options, path, path.name)
 
-    def _attach(self, reader: Reader, path: Path | None, name: str) -> None:
+    def _attach(self, reader: Reader, options: ReadOptions, path: Path | None, name: str) -> None:
         self.path = path
         """Where the data is, or None for a table in memory."""
         self.name = name
         """What messages call the data."""
-        self.rows = reader.rows
-        self._reader = reader
+        self.rows, self.has_one_schema, self.advice = reader.rows, reader.has_one_schema, reader.advice
+        self._reader, self._options = reader, options
         self._header = [tidy(column) for column in reader.header]
         self._places = {column: place for place, column in enumerate(self._header) if column}
         self.names = list(self._places)
@@ -76,7 +77,10 @@ class Source:
     def pieces(self, columns: Sequence[str]) -> Iterator[Piece]:
         """Return all rows of these columns in pieces, under the names given here."""
         places = self._locate(columns)
-        return self._reader.pieces(places, max(1, min(PIECE_ROWS, PIECE_CELLS // max(1, len(places)))))
+        pieces = self._reader.pieces(places, max(1, min(PIECE_ROWS, PIECE_CELLS // max(1, len(places)))))
+        if not self._options.is_current:
+            return pieces
+        return (NormalisedPiece(piece.first_row, piece.rows, piece) for piece in pieces)
 
     def sha256(self) -> str:
         """Return the hash of the file's bytes or, for a folder, of its files' relative names and hashes."""
@@ -114,7 +118,7 @@ class Source:
             lines.append(f"It also lacks {', '.join(map(repr, others))}.")
         shown = ", ".join(map(quoted, self.names[:NAMES_SHOWN]))
         more = f" and {len(self.names) - NAMES_SHOWN:,} more" if len(self.names) > NAMES_SHOWN else ""
-        return InputError("\n".join([*lines, f"Its columns are {shown}{more}. {self._reader.advice}".strip()]))
+        return InputError("\n".join([*lines, f"Its columns are {shown}{more}. {self.advice}".strip()]))
 
 
 class TableSource(Source):
@@ -123,39 +127,44 @@ class TableSource(Source):
     _reader: MemoryReader
 
     def __init__(self, table: object, options: ReadOptions) -> None:
-        self._attach(MemoryReader(table, options), None, TABLE_NAME)
+        self._attach(MemoryReader(table, options), options, None, TABLE_NAME)
 
     def as_parquet(self, columns: Sequence[str]) -> bytes:
         """Return a Parquet file of these columns, under the names given here. Equal tables give equal bytes."""
         return self._reader.as_parquet(self._locate(columns))
 
 
-def open_source(data: object, options: ReadOptions) -> Source:
-    """Open a pandas or Arrow-compatible table, or the path of a text file, a workbook, or a Parquet file or folder."""
+def open_source(data: object, options: ReadOptions, expected: Collection[str] = ()) -> Source:
+    """Open a pandas or Arrow-compatible table, or the path of a data file or of a folder of Parquet files.
+
+    The names of some `expected` columns show which row is the header, where there is one of placeholders above it.
+    """
     if not isinstance(data, str | os.PathLike):
         return TableSource(data, options)
     try:
-        return Source(Path(data), options)
+        return Source(Path(data), options, expected)
     except OSError as error:
         raise _unreadable(Path(data), error) from error
 
 
-def _reader(path: Path, files: list[Path], options: ReadOptions) -> Reader:
+def _reader(path: Path, files: list[Path], options: ReadOptions, expected: Collection[str]) -> Reader:
     if path.is_dir():
         return ParquetReader(path, files, options)
     if not path.is_file():
         raise InputError(f"{path} is a pipe or a device, and data is read more than once.\nSave it to a file first.")
-    with path.open("rb") as file:
-        magic = file.read(len(PARQUET_MAGIC))
-    if path.suffix.lower() == ".parquet" or (magic == PARQUET_MAGIC and path.suffix.lower() != ".csv"):
+    if (format := format_of(path)) == "parquet":
         return ParquetReader(path, files, options)
-    if magic in WORKBOOK_MAGIC:
+    if format == "workbook":
         from enetcli.files.workbook import WorkbookReader
 
-        return WorkbookReader(path, options)
-    from enetcli.files.delimited import DelimitedReader
+        return WorkbookReader(path, options, expected)
+    if format == "text":
+        from enetcli.files.delimited import DelimitedReader
 
-    return DelimitedReader(path, options)
+        return DelimitedReader(path, options, expected)
+    from enetcli.files.whole_tables import read_whole
+
+    return MemoryReader(read_whole(path, format, options.encoding), options, path.name)
 
 
 def _signatures(path: Path) -> dict[Path, tuple[int, ...]]:

@@ -10,7 +10,7 @@ from enetcli.arrays import Floats
 from enetcli.files.cells import Cells
 from enetcli.files.dates import days, is_date, parse_dates
 from enetcli.files.distinct import Distinct, as_numpy, distinct
-from enetcli.files.numerals import booleans, parse_numerals, plain_column, refuse_mixed_units
+from enetcli.files.numerals import booleans, parse_numerals, plain_column, refuse_mixed_booleans, refuse_mixed_units
 from enetcli.files.reading import Kind, Reading
 
 FLOAT_TYPES = frozenset([pa.float32().id, pa.float64().id])
@@ -60,9 +60,11 @@ def _distinct_numbers(column: Distinct, reading: Reading) -> Floats:
     if reading.kind == "date":
         return checked_values(column, days(parse_dates(column, reading).moments), "date")
     if reading.kind == "boolean":
+        refuse_mixed_booleans(column)
         return checked_values(column, booleans(column), "boolean")
     values = parse_numerals(column, reading).values
     if np.isnan(values).all():  # One file's 0 and 1 are another's false and true.
+        refuse_mixed_booleans(column)
         values = booleans(column)
     return checked_values(column, values, "number")
 
@@ -74,7 +76,10 @@ def checked_values(column: Distinct, values: Floats, kind: Kind) -> Floats:
         if kind == "number":
             refuse_mixed_units(column, values)
         return values
-    remedy = f"Correct or empty the cell. If the column holds labels, set data.read.types: {{{column.name}: text}}."
+    remedy = (
+        "Correct or empty the cell, or list its text under data.read.missing. "
+        f"If the column holds labels, set data.read.types: {{{column.name}: text}}."
+    )
     if kind == "date" and is_date(column)[unread].all():
         remedy = "Correct the cell, or set data.read.date_format to the way that this file writes dates."
     elif column.cells.rows[unread[column.codes]].tolist() == [1]:

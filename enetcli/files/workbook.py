@@ -1,19 +1,23 @@
 """Excel workbooks. Cells become the strings that a text file would hold, so both are typed by the same rules."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import date
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from enetcli.errors import InputError
-from enetcli.files.cells import Piece
+from enetcli.files.cells import Piece, folded
 from enetcli.files.distinct import EXACT_INTEGERS
+from enetcli.files.formulas import uncalculated_cells
 from enetcli.files.grid import grid_pieces
-from enetcli.files.header import HEADER_ADVICE, SAMPLE_LINES, filled, title_rows
+from enetcli.files.header import HEADER_ADVICE, SAMPLE_LINES, extent, filled, placeholder_rows, title_rows
+from enetcli.files.notes import MOST_NOTE_LINES, report_notes, rows_of_notes
 from enetcli.files.numerals import AMBIGUOUS_NUMERAL, declared_mark
 from enetcli.spec import ReadOptions, suggest
 
@@ -25,19 +29,41 @@ class WorkbookReader:
 
     advice = f"{HEADER_ADVICE}, or set data.read.sheet."
     rows: int | None = None
+    has_one_schema = False
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: Path, options: ReadOptions, expected: Collection[str]) -> None:
         self._origin, self._options = path.name, options
         self._mark = declared_mark(options) or "."
-        grid = _load(path, options.sheet)[options.skip or 0 :]
-        grid = [row for row in grid if _has_values(row)]
-        if not grid:
+        sheet, whole = _load(path, options.sheet)
+        whole = whole[options.skip or 0 :]
+        if not (grid := [row for row in whole if _has_values(row)]):
             raise InputError(f"{path.name} has no table.\nCheck data.read.sheet and data.read.skip.")
-        start = title_rows([list(map(str, row)) for row in grid[:SAMPLE_LINES]]) if options.skip is None else 0
-        self.header = [self._text(cell) for cell in grid[start]]
-        self._grid = grid[start + 1 :]
+        top = [list(map(self._text, row)) for row in grid[:SAMPLE_LINES]]
+        start = title_rows(top) if options.skip is None and not options.columns else 0
+        start += placeholder_rows(top[start:], expected) if options.skip is None and not options.columns else 0
+        self.header, self._grid = top[start], grid[start + 1 :]
+        if options.columns:
+            if len(options.columns) != (width := max(map(extent, top))):
+                raise InputError(
+                    f"{path.name} has {width} columns, but data.read.columns names {len(options.columns)}.\nName them "
+                    "all."
+                )
+            is_header = list(map(folded, self.header[:width])) == list(map(folded, options.columns))
+            self.header, self._grid = list(options.columns), grid[is_header:]
+        self._uncalculated: dict[int, str] = {}
+        if options.is_current:
+            self._uncalculated = _uncalculated(path, sheet)
+            last = [list(map(self._text, row)) for row in whole[-MOST_NOTE_LINES:]]
+            if notes := list(filter(filled, last[len(last) - rows_of_notes(last, extent(self.header)) :])):
+                report_notes(path.name, notes)
+                self._grid = self._grid[: -len(notes)]
 
     def pieces(self, columns: Mapping[str, int], size: int) -> Iterator[Piece]:
+        for name in (name for name, place in columns.items() if place in self._uncalculated):
+            raise InputError(
+                f"{self._origin}: column {name!r} has formulas with no stored value, such as that in "
+                f"{self._uncalculated[columns[name]]}.\nOpen the workbook in a spreadsheet program, and save it again."
+            )
         return grid_pieces(self._tables, self.header, columns, size, self._origin, self._options, None)
 
     def _tables(self, places: Sequence[int]) -> Iterator[pa.Table]:
@@ -74,8 +100,15 @@ def _grid(sheet: CalamineSheet) -> SheetCells:
     return grid
 
 
-def _load(path: Path, sheet: str | None) -> SheetCells:
-    """Return the cells of the named sheet, or else of the only visible one that holds a table."""
+def _uncalculated(path: Path, sheet: str) -> dict[int, str]:
+    try:
+        return uncalculated_cells(path, sheet)
+    except (BadZipFile, zlib.error, EOFError, LookupError, ValueError, SyntaxError, RuntimeError) as error:
+        raise InputError(f"{path.name} is damaged: {error}.\nSave it again.") from error
+
+
+def _load(path: Path, sheet: str | None) -> tuple[str, SheetCells]:
+    """Return the name and the cells of the named sheet, or else of the only visible one that holds a table."""
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheets = [info for info in book.sheets_metadata if info.typ == SheetTypeEnum.WorkSheet]
@@ -99,4 +132,4 @@ def _load(path: Path, sheet: str | None) -> SheetCells:
             f"{path.name} has tables on several sheets: {', '.join(map(repr, tables))}.\n"
             "Set data.read.sheet to the one to read."
         )
-    return grids[tables[0]] if tables else []
+    return (tables[0], grids[tables[0]]) if tables else ("", [])

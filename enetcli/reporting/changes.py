@@ -7,7 +7,7 @@ import numpy as np
 from enetcli.reporting.chart import Chart, Scale, round_values
 from enetcli.reporting.samples import Sample
 from enetcli.reporting.wording import Words
-from enetcli.terms.model import Model
+from enetcli.runs.final_model import FinalModel
 
 PERCENTILES = (1, 5, 25, 50, 75, 95, 99)
 BARS = 30
@@ -26,7 +26,7 @@ class Changes:
     chart: Chart
 
     @classmethod
-    def of(cls, sample: Sample, parent: Model, words: Words) -> "Changes":
+    def of(cls, sample: Sample, parent: FinalModel, words: Words) -> "Changes":
         weight, unit = sample.weight, "%" if words.multiplies else ""
         # The last place holds the mean.
         old, new = (np.append(mu, np.average(mu, weights=weight)) for mu in (sample.rates(parent), sample.expected))

@@ -21,10 +21,9 @@ from enetcli.reporting.samples import Sample, assessed_sample, development_sampl
 from enetcli.reporting.search import curve_charts, path_chart
 from enetcli.reporting.term_fits import term_fits
 from enetcli.runs.artifacts import MODEL, PARENT_MODEL
-from enetcli.runs.final_model import read_model
+from enetcli.runs.final_model import FinalModel, read_model
 from enetcli.runs.fold_models import read_fold_models
 from enetcli.runs.run import Run
-from enetcli.terms.model import Model
 from enetcli.workers import Workers
 
 
@@ -47,7 +46,7 @@ class Omissions:
 
 
 def _samples(
-    run: Run, model: Model | None, data: StrPath | None, test_data: StrPath | None
+    run: Run, model: FinalModel | None, data: StrPath | None, test_data: StrPath | None
 ) -> tuple[Sample | None, Sample | None, list[str]]:
     omissions, test = Omissions(), None
     with Workers() as workers:

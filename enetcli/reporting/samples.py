@@ -11,11 +11,12 @@ from enetcli.api_types import StrPath
 from enetcli.arrays import Bools, Floats, Ints
 from enetcli.glm.transforms import TARGET_LINKS
 from enetcli.rows.load import Dataset
-from enetcli.rows.tables import id_name
+from enetcli.rows.tables import id_name, row_table
 from enetcli.runs.artifacts import OUT_OF_FOLD
+from enetcli.runs.final_model import FinalModel
+from enetcli.runs.matching import keyed_lines
 from enetcli.runs.reloading import reload_development, reload_test
 from enetcli.runs.run import Run
-from enetcli.terms.model import Model
 from enetcli.terms.predictors import Coded
 from enetcli.workers import Workers
 
@@ -55,7 +56,7 @@ class Sample:
     def folds(self) -> Ints:
         return np.zeros(len(self.weight), np.int8) if self.all_folds is None else self.all_folds[self._used]
 
-    def rates(self, model: Model) -> Floats:
+    def rates(self, model: FinalModel) -> Floats:
         """Return what another model expects of these rows."""
         return _scored(self.dataset, model)[self._used]
 
@@ -64,30 +65,27 @@ class Sample:
         return Coded.joined([shard.column(name) for shard in self.dataset.shards]).take(self._used)
 
 
-def _scored(dataset: Dataset, model: Model) -> Floats:
+def _scored(dataset: Dataset, model: FinalModel) -> Floats:
     return np.concatenate([model.rate(model.respelt(shard.predictors), shard.offset) for shard in dataset.shards])
-
-
-def _id_text(columns: list[pa.Array]) -> pa.Array:
-    return pc.binary_join_element_wise(*(column.cast(pa.string()) for column in columns), "\0")
 
 
 def _out_of_fold(run: Run, dataset: Dataset, is_same_file: bool) -> tuple[Floats, Ints]:
     """Return the first repeat's rates and folds. A mean of repeats would be an ensemble, and flatter the model."""
     ids = () if is_same_file else run.spec.data.id  # another file may hold the rows in another order
     keys, name = [*map(id_name, ids)] or ["row"], "rate" if run.spec.data.exposure else "prediction"
-    stored = run.table(OUT_OF_FOLD, [*keys, "repeat", "fold", name])
+    stored = run.table(OUT_OF_FOLD, [*{"row", *keys}, "repeat", "fold", name])
     stored = stored.filter(pc.equal(stored["repeat"], stored["repeat"][0]))
     if ids:
-        found = pa.chunked_array([_id_text([shard.ids[key] for key in ids]) for shard in dataset.shards])
-        places = pc.index_in(found, _id_text([stored[key] for key in keys]))
+        tables = (row_table(shard.row_numbers, shard.ids, {}) for shard in dataset.shards)
+        found = np.concatenate([keyed_lines(table, keys, [], False)[0] for table in tables])
+        places = pc.index_in(found, pa.array(keyed_lines(stored, keys, [], True)[0]))
     else:
         places = pc.index_in(np.concatenate([shard.row_numbers for shard in dataset.shards]), stored["row"])
     folds = stored["fold"].combine_chunks().dictionary_encode().indices.take(places).fill_null(0).to_numpy()
     return np.asarray(stored[name].take(places).to_numpy(), float), folds
 
 
-def development_sample(run: Run, model: Model | None, workers: Workers, data: StrPath | None) -> Sample:
+def development_sample(run: Run, model: FinalModel | None, workers: Workers, data: StrPath | None) -> Sample:
     """Return the development rows. A scheduled refit has no folds, so its model is scored on its training rows."""
     dataset, source = reload_development(run, workers, data)
     if model and not run.has("cv"):
@@ -97,7 +95,7 @@ def development_sample(run: Run, model: Model | None, workers: Workers, data: St
 
 
 def assessed_sample(
-    run: Run, model: Model, workers: Workers, data: StrPath | None, test_data: StrPath | None
+    run: Run, model: FinalModel, workers: Workers, data: StrPath | None, test_data: StrPath | None
 ) -> Sample:
     """Return the test rows, which only `evaluate-test` may be the first to look at."""
     run.require("test")

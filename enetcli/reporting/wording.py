@@ -65,7 +65,7 @@ class Words:
     @classmethod
     def of(cls, spec: Spec) -> "Words":
         data, model = spec.data, spec.model
-        target = data.target if data.positive is None else f"{data.target} = {data.positive}"
+        target = data.target if data.positive is None else f"{data.target} = {' or '.join(data.event_labels)}"
         link = output_link(model.likelihood, model.target_transform)
         return cls(
             f"{target} per unit of {data.exposure}" if data.exposure else target,

@@ -7,6 +7,7 @@ from itertools import chain
 
 from enetcli.errors import InputError
 from enetcli.files import Source
+from enetcli.files.source import open_source
 from enetcli.spec import Entry, Spec, barred_columns
 from enetcli.spelling import suggest
 
@@ -30,6 +31,13 @@ def columns_in_use(
     """Return every column that must be read, given each recipe entry's."""
     filtered = (condition.column for condition in spec.data.filter)
     return list(dict.fromkeys(chain(role_columns(spec, with_folds, with_test_rule), filtered, *predictors)))
+
+
+def open_data(data: object, spec: Spec) -> Source:
+    """Open a spec's data or its test file. The columns that it names show which row is the header."""
+    return open_source(
+        data, spec.data.read, [spec.data.target, *(name for entry in spec.entries for name in entry.columns)]
+    )
 
 
 def listed_columns(source: Source) -> str:
@@ -104,7 +112,7 @@ def match_columns(spec: Spec, source: Source) -> list[list[str]]:
             else:
                 faults.append(f"{where}: the pattern {name!r} matches no column of {source.name}.")
     if faults:
-        remedy = "Correct the spec, or set data.read if the file is misread."
+        remedy = f"Correct the spec. {source.advice}".strip()
         raise InputError("\n".join([*faults, f"Its columns are {listed_columns(source)}. {remedy}"]))
     if not any(matched):
         raise InputError(f"{spec.where('recipe')}: the recipe matches no predictor. Name one or more columns.")

@@ -36,6 +36,8 @@ class RowFacts(RowCounts):
     test_content: NotRequired[str | None]
     """None if some test row could not be read."""
     test_order: NotRequired[str | None]
+    target_labels: NotRequired[list[str]]
+    """With data.positive."""
 
 
 class Fingerprint(NamedTuple):
@@ -60,7 +62,7 @@ class RowSums:
     zero_weight_rows: int = 0
     weight: float = 0.0
     test_rows: int = 0
-    unreadable_test_pieces: int = 0
+    test_faults: tuple[str, ...] = ()
     file_rows: int = 0
     filtered_rows: int = 0
     capped_rows: int = 0
@@ -71,6 +73,7 @@ class RowSums:
     test_content: int = 0
     test_order: int = 0
     target_labels: tuple[str, ...] = ()
+    test_labels: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, shard: Shard, cap: float | None, with_fingerprints: bool) -> "RowSums":
@@ -99,11 +102,13 @@ class RowSums:
         if has_cap:
             facts["capped_rows"], facts["capped_amount"] = self.capped_rows, self.capped_amount
             facts["capped_share"] = self.capped_amount / (self.target_total or math.inf)
+        if self.target_labels:
+            facts["target_labels"] = sorted({*self.target_labels})
         if with_fingerprints:
             facts["content"], facts["order"] = as_hex(self.content), as_hex(self.order)
         if with_fingerprints and self.test_rows:
-            facts["test_content"] = None if self.unreadable_test_pieces else as_hex(self.test_content)
-            facts["test_order"] = None if self.unreadable_test_pieces else as_hex(self.test_order)
+            facts["test_content"] = None if self.test_faults else as_hex(self.test_content)
+            facts["test_order"] = None if self.test_faults else as_hex(self.test_order)
         return facts
 
 

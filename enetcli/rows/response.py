@@ -7,8 +7,9 @@ import numpy as np
 
 from enetcli.arrays import Bools, Floats
 from enetcli.errors import InputError
-from enetcli.files import Cells, Reading, canonical_label, fault, levels, numbers
+from enetcli.files import Cells, Reading, fault, levels, numbers
 from enetcli.glm.transforms import TRANSFORMS
+from enetcli.rows.events import event_labels
 from enetcli.spec import Spec
 
 LEAVE_OUT = "Correct the data, or leave these rows out with data.filter."
@@ -63,8 +64,8 @@ def _read_target(cells: Cells, spec: Spec, reading: Reading) -> Floats:
             else "It must hold numbers."
         )
         raise InputError(f"{spec.where('data', 'target')}: the target {name!r} holds text ({shown}).\n{remedy}")
-    event = canonical_label(positive, reading)
-    return np.array([np.nan if label is None else float(label == event) for label in labels], float)[codes]
+    events = event_labels(spec, reading)
+    return np.array([np.nan if label is None else float(label in events) for label in labels], float)[codes]
 
 
 def _refuse_outside_family(cells: Cells, spec: Spec, y: Floats, used: Bools) -> None:

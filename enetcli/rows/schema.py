@@ -8,6 +8,7 @@ from typing import Any
 from typing_extensions import TypedDict
 
 from enetcli.files import Cells, Reading, infer_readings
+from enetcli.files.inference import is_typed_by_file
 from enetcli.rows.planning import wants_labels, wants_numbers
 from enetcli.spec import Spec
 
@@ -25,7 +26,10 @@ def readings_to_json(readings: Mapping[str, Reading]) -> StoredReadings:
     alike: dict[Reading, list[str]] = {}
     for reading, names in groupby(readings, readings.__getitem__):
         alike.setdefault(reading, []).extend(names)
-    return [{**vars(reading), "columns": columns} for reading, columns in alike.items()]
+    return [
+        {key: value for key, value in vars(reading).items() if value or key != "as_written"} | {"columns": columns}
+        for reading, columns in alike.items()
+    ]
 
 
 def readings_from_json(stored: StoredReadings) -> dict[str, Reading]:
@@ -37,28 +41,50 @@ def readings_from_json(stored: StoredReadings) -> dict[str, Reading]:
 
 
 @dataclass(frozen=True)
+class ColumnUses:
+    """The columns whose types must be settled, and the use that the spec makes of each."""
+
+    predictors: list[list[str]]
+    names: list[str]
+    labels: set[str]
+    amounts: set[str]
+    ids: set[str]
+    """Ids and groups that have no other use."""
+
+    @classmethod
+    def of(cls, spec: Spec, predictors: list[list[str]]) -> "ColumnUses":
+        data, folds = spec.data, spec.folds
+        ids, labels = {*data.id, data.group}, {folds.column}
+        amounts = {data.exposure, data.weight, data.offset.column if data.offset else None}
+        if data.positive or not spec.model.likelihood.family.is_probability:
+            (labels if data.positive else amounts).add(data.target)
+        for entry, columns in zip(spec.entries, predictors, strict=True):
+            if wants_numbers(entry):
+                amounts.update(columns)
+            elif wants_labels(entry):
+                labels.update(columns)
+        names = chain([data.target, folds.time], sorted(filter(None, ids | labels | amounts)), *predictors)
+        only_ids = ids.difference(labels, amounts, [folds.time], *predictors)
+        uses = (set(filter(None, columns)) for columns in (ids | labels, amounts, only_ids))
+        return cls(predictors, list(dict.fromkeys(filter(None, names))), *uses)
+
+    def are_typed_by_file(self, cells: Cells) -> bool:
+        types = dict(zip(cells.table.schema.names, cells.table.schema.types, strict=True))
+        return all(
+            is_typed_by_file(cells, name, types[name], name in self.labels, name in self.amounts) for name in self.names
+        )
+
+
+@dataclass(frozen=True)
 class Schema:
     predictors: list[list[str]]
     """Each recipe entry's columns."""
     readings: dict[str, Reading]
 
     @classmethod
-    def infer(cls, cells: Cells, spec: Spec, predictors: list[list[str]]) -> "Schema":
-        """Settle each column's type from some development rows, and from the use that the spec makes of it."""
-        data, folds = spec.data, spec.folds
-        labels = {*data.id, data.group, folds.column}
-        amounts = {data.exposure, data.weight, data.offset.column if data.offset else None}
-        (labels if spec.model.likelihood.family.is_probability else amounts).add(data.target)
-        for entry, columns in zip(spec.entries, predictors, strict=True):
-            if wants_numbers(entry):
-                amounts.update(columns)
-            elif wants_labels(entry):
-                labels.update(columns)
-        names = chain([data.target, folds.time], sorted(filter(None, labels | amounts)), *predictors)
-        distinct_names = list(dict.fromkeys(filter(None, names)))
-        return cls(
-            predictors, infer_readings(cells, distinct_names, set(filter(None, labels)), set(filter(None, amounts)))
-        )
+    def infer(cls, cells: Cells, uses: ColumnUses) -> "Schema":
+        """Settle each column's type from the development rows, or from a sample that stands for them."""
+        return cls(uses.predictors, infer_readings(cells, uses.names, uses.labels, uses.amounts, uses.ids))
 
     def to_json(self) -> StoredSchema:
         return {"predictors": self.predictors, "readings": readings_to_json(self.readings)}

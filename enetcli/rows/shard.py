@@ -8,10 +8,12 @@ import pyarrow as pa
 
 from enetcli.arrays import Floats, Ints, Keys
 from enetcli.files import Cells, Reading, fault, identifiers, keys, numbers
+from enetcli.files.distinct import distinct
 from enetcli.fitting.plan import Plan
 from enetcli.fitting.rows import Batch
 from enetcli.rows.predictors import read_labels, read_predictors
 from enetcli.rows.response import read_response
+from enetcli.rows.split import unit_keys
 from enetcli.spec import Spec
 from enetcli.terms.predictors import Coded
 
@@ -47,8 +49,12 @@ class Shard(Batch):
 
 def _required(cells: Cells, name: str, reading: Reading, role: str) -> pa.Array:
     values = identifiers(cells, name, reading)
-    if values.null_count:
-        raise fault(cells, name, values.is_null().to_numpy(zero_copy_only=False), f"every row needs {role}", FILL_IN)
+    is_missing = values.is_null().to_numpy(zero_copy_only=False)
+    if reading.kind != "text" and values.type == pa.string():
+        column = distinct(cells, name)
+        is_missing = column.missing[column.codes]
+    if is_missing.any():
+        raise fault(cells, name, is_missing, f"every row needs {role}", FILL_IN)
     return values
 
 
@@ -71,8 +77,8 @@ def read_shard(cells: Cells, spec: Spec, plan: Plan, readings: Mapping[str, Read
         row_numbers=cells.rows,
         ids={name: _required(cells, name, readings[name], "an id") for name in data.id},
         key=keys(cells, data.id, readings) if data.id else None,
-        group=_required(cells, data.group, readings[data.group], "a group") if data.group else None,
-        group_key=keys(cells, [data.group], readings) if data.group else None,
+        group=identifiers(cells, data.group, readings[data.group]) if data.group else None,
+        group_key=unit_keys(data, cells, readings) if data.group else None,
         predictors=read_predictors(cells, [group.need for group in plan.groups], readings, response.weight > 0),
         fold_input=_fold_input(cells, spec, readings) if with_folds else None,
     )

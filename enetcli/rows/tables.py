@@ -9,7 +9,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from enetcli.arrays import Floats, Ints
-from enetcli.errors import InputError
 from enetcli.glm.link import Link
 from enetcli.terms.model import Model
 
@@ -57,6 +56,10 @@ def row_table(row_numbers: Ints, ids: Mapping[str, pa.Array], columns: Mapping[s
     return pa.table({"row": row_numbers, **written_ids, **{name: nullable(values) for name, values in columns.items()}})
 
 
+class LateTextIds(Exception):
+    """An id column was written as integers, but holds text in a later piece."""
+
+
 def write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
     """Write tables end to end. Text gets dictionaries, and integers differences, which suit row numbers and ids."""
     pieces = iter(tables)
@@ -69,10 +72,7 @@ def write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
             try:
                 writer.write_table(table if table.schema == schema else table.cast(schema))
             except pa.ArrowInvalid as problem:
-                raise InputError(
-                    f"An id column holds integers in its first rows and text in later ones: {problem}.\n"
-                    "Declare it text, under data.read.types or with --type COLUMN=text."
-                ) from None
+                raise LateTextIds from problem
             del table  # before the next piece is made, so that only one is held
             table = next(pieces, None)
 

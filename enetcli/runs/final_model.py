@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -23,9 +24,12 @@ from enetcli.runs.gates import describe_gate, find_acceptance, missed_test_gates
 from enetcli.runs.records import Cap, FinalModelRecord, Gate, StoredRange, checked
 from enetcli.runs.run import Run
 from enetcli.spec.schema import Spec
+from enetcli.terms.encoding import MISSING
+from enetcli.terms.encodings.levels import Levels
 from enetcli.terms.model import Model
 from enetcli.terms.predictors import Predictors
 from enetcli.terms.ranges import Range
+from enetcli.terms.spellings import Spellings
 from enetcli.terms.stored import model_from_json, model_to_json
 
 if TYPE_CHECKING:
@@ -60,11 +64,27 @@ class FinalModel(Model):
         family, pair = self.likelihood.family.title, f"alpha {self.alpha:g}, lambda {self.lambda_:.4g}"
         return f"<{family} model of {self.target}: {len(self.terms):,} terms, {pair}>"
 
+    @cached_property
+    def spellings(self) -> dict[str, Spellings]:
+        """Those of each factor. Text that was declared keeps its zeros."""
+        factors = {}
+        for encoding, *others in (fitted.term.encodings for fitted in self.priced_terms):
+            if isinstance(encoding, Levels) and encoding.nature == "labels" and not others:
+                reading = self.readings[encoding.column]
+                is_declared = reading.keep_case and reading.as_written
+                factors[encoding.column] = Spellings.of(encoding.training_levels - {MISSING}, not is_declared)
+        return factors
+
+    def respelt(self, predictors: Predictors) -> Predictors:
+        """Return the predictors with each other spelling of a known level turned into that level."""
+        respelt = {name: spellings.respelt(predictors.coded[name]) for name, spellings in self.spellings.items()}
+        return replace(predictors, coded={**predictors.coded, **respelt})
+
     def read_rows(self, cells: Cells) -> tuple[Predictors, Floats]:
         """Return the predictors and the offset of some rows, all of which must be usable."""
         every = np.ones(len(cells), bool)
         offset = read_offset(cells, self.offset, self.offset_transform, self.readings, every)
-        in_any_case = {name: replace(self.readings[name], keep_case=True) for name in self.levels_by_case}
+        in_any_case = {name: replace(self.readings[name], keep_case=True) for name in self.spellings}
         return self.respelt(read_predictors(cells, self.needs, {**self.readings, **in_any_case}, every)), offset
 
     def predict(
@@ -111,7 +131,7 @@ class FinalModel(Model):
             offset=stored["offset"],
             offset_transform=stored["offset_transform"],
             readings=readings_from_json(stored["readings"]),
-            read=stored["read"],
+            read=stored["read"] | ({"version": 1} if stored["format"] == 1 else {}),
             null_intercept=stored["null_intercept"],
             ranges={name: Range(**known) for name, known in stored.get("ranges", {}).items()},
             missing_shares=stored.get("missing_shares", {}),

@@ -15,7 +15,7 @@ from enetcli.api_types import DataLike
 from enetcli.arrays import Keys
 from enetcli.errors import InputError
 from enetcli.files import Source, TableSource, open_source
-from enetcli.rows.columns import columns_in_use, match_columns
+from enetcli.rows.columns import columns_in_use, match_columns, open_data
 from enetcli.rows.fingerprints import as_hex, outcome_sum
 from enetcli.rows.load import Dataset
 from enetcli.runs.artifacts import DATA, RESERVED, SNAPSHOTS, Output, Stage
@@ -80,13 +80,13 @@ def open_job(spec: SpecLike, data: DataLike) -> tuple[Spec, Inputs]:
     if is_table(data):
         kept_at = snapshot_path("cv")
         declared = load_spec(spec, data_path=kept_at).with_data_path(kept_at)
-        source = open_source(data, declared.data.read)
+        source = open_data(data, declared)
         columns = columns_in_use(declared, match_columns(declared, source))
     else:
         declared = load_spec(spec, data_path=None if data is None else Path(data))
-        source, columns = open_source(declared.data.path, declared.data.read), []
+        source, columns = open_data(declared.data.path, declared), []
     test, folds = declared.test and declared.test.path, declared.folds.path
-    test_source = open_source(test, declared.data.read) if test else None
+    test_source = open_data(test, declared) if test else None
     return declared, Inputs(source, test_source, open_source(folds, ReadOptions()) if folds else None, columns)
 
 

@@ -37,7 +37,7 @@ def final_model(dataset: Dataset, final: FinalFit) -> FinalModel:
         offset=offset,
         offset_transform=offset_transform,
         readings={name: dataset.schema.readings[name] for name in read_to_score},
-        read=data.read.model_dump(exclude_defaults=True),
+        read=data.read.model_dump(mode="json", exclude_defaults=True),
         null_intercept=final.null_intercept,
         **scoring_guards(dataset, final.model, final.recipe),
     )

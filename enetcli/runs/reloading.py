@@ -6,7 +6,8 @@ from pathlib import Path
 from enetcli.api_types import StrPath
 from enetcli.arrays import Keys
 from enetcli.errors import InputError
-from enetcli.files import Source, open_source
+from enetcli.files import Source
+from enetcli.rows.columns import open_data
 from enetcli.rows.facts import Fingerprint
 from enetcli.rows.load import Dataset, load_development, load_test
 from enetcli.rows.schema import Schema
@@ -29,14 +30,14 @@ def find_source(run: Run, role: str, given: StrPath | None) -> Source:
     path = Path(given or recorded.get("path") or run.file(snapshot))
     if given is None and run.holds(snapshot):
         with suppress(InputError):
-            original = None if path.name == snapshot.name else open_source(path, run.spec.data.read)
+            original = None if path.name == snapshot.name else open_data(path, run.spec)
             if original and original.sha256() == recorded["sha256"]:
                 return original
         run.confirm(snapshot)
         return Snapshot(run.file(snapshot).absolute(), run.spec.data.read)
     if not path.exists():
         raise InputError(f"The run's {role} file is not at {path}.\nGive its place with {FLAGS[role]}.")
-    return open_source(path.absolute(), run.spec.data.read)
+    return open_data(path.absolute(), run.spec)
 
 
 def find_test_file(run: Run, given: StrPath | None) -> Source | None:
@@ -116,7 +117,7 @@ def reload_test(
     confirm_record(run)
     source = find_test_file(run, test_data) or find_source(run, "data", data)
     record = file_record(source)
-    dataset = load_test(workers, splitter_of(run), source, Schema.from_json(run.data_record))
+    dataset = load_test(workers, splitter_of(run), source, run.data_record)
     if how := reserved_difference(run, Fingerprint.of_rows(dataset.facts)):
         raise _changed(run, source, how)
     return dataset, {**record, "order": dataset.facts["order"]}

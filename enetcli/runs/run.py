@@ -160,7 +160,8 @@ class Run:
         recipe = tuple(
             item.model_copy(update={"keep_monotone": False}) if item in free else item for item in spec.recipe
         )
-        return spec.model_copy(update={"model": spec.model.model_copy(update={"balance": False}), "recipe": recipe})
+        unbalanced = spec.model.model_copy(update={"balance": False})
+        return spec.model_copy(update={"model": unbalanced, "recipe": recipe}).with_read_version(1)
 
     @cached_property
     def data_record(self) -> DataRecord:

@@ -12,7 +12,10 @@ import pyarrow as pa
 from enetcli.api_types import DataLike
 from enetcli.arrays import Floats
 from enetcli.errors import InputError
-from enetcli.files import Piece, Reading, Source, declared_kinds, identifiers, open_source
+from enetcli.files import Piece, Source, declared_kinds, identifiers, open_source
+from enetcli.files.cells import Cells
+from enetcli.files.reading import Reading
+from enetcli.files.samples import refuse_inconsistent, sample_of, with_count_hint
 from enetcli.notices import log
 from enetcli.rows.response import read_amount
 from enetcli.rows.tables import joined_tables, model_predictions, row_table
@@ -28,18 +31,23 @@ from enetcli.workers import Workers
 if TYPE_CHECKING:
     import pandas as pd
 
-LAYOUT_KEYS = ("delimiter", "skip", "sheet")
+LAYOUT_KEYS = ("delimiter", "skip", "sheet", "columns")
 
 
 def _open_data(data: DataLike, model: FinalModel, given: Mapping[str, Any]) -> Source:
     """The training file's layout is assumed only if it leads to the model's columns: this file may have another."""
-    without_layout = {key: value for key, value in model.read.items() if key not in LAYOUT_KEYS}
-    if without_layout != model.read:
+    without_layout, names = (
+        {key: value for key, value in model.read.items() if key not in LAYOUT_KEYS},
+        model.predictor_names,
+    )
+    # Given names always lead to the model's columns, so a header of the file's own comes before them.
+    likelier, other = (without_layout, model.read) if "columns" in model.read else (model.read, without_layout)
+    if likelier != other:
         with suppress(InputError):
-            source = open_source(data, read_options({**model.read, **given}))
-            if all(map(source.find, model.predictor_names)):
+            source = open_source(data, read_options({**likelier, **given}), names)
+            if all(map(source.find, names)):
                 return source
-    return open_source(data, read_options({**without_layout, **given}))
+    return open_source(data, read_options({**other, **given}), names)
 
 
 def _effect_columns(prefix: str, model: FinalModel, predictors: Predictors, offset: Floats) -> dict[str, Floats]:
@@ -72,9 +80,13 @@ class Scoring:
         self._ids = [name for name in first.id if source.find(name)]
         self._exposure = first.exposure if first.exposure and source.find(first.exposure) else None
         needed = [*self._ids, self._exposure, *(name for m in models for name in (m.offset, *m.predictor_names))]
-        self._pieces = source.pieces(list(dict.fromkeys(filter(None, needed))))
+        self._read = list(dict.fromkeys(filter(None, needed)))
+        labels = {*self._ids, *(name for model in models for name in model.spellings)}
+        self._amounts = [name for name in self._read if name not in labels]
+        self.has_text_ids = False
+        """Set it to write even whole numbers as text."""
 
-    def _score(self, piece: Piece) -> tuple[pa.Table, list[Novelty]]:
+    def _score(self, piece: Piece, with_sample: bool) -> tuple[pa.Table, list[Novelty], Cells | None]:
         cells, first, exposure = piece.read(), self._models[0], self._exposure
         units = read_amount(cells, exposure, first.readings[exposure], "exposure") if exposure else None
         columns, effects, novelties = dict[str, Floats](), dict[str, Floats](), []
@@ -89,20 +101,29 @@ class Scoring:
                 columns = {name: values * model.rate_at(eta) for name, values in columns.items() if name != "median"}
             if self._explain:
                 effects |= _effect_columns(prefix, model, predictors, offset)
+        sample = sample_of(cells, self._amounts, ()) if with_sample and cells.options.is_current else None
         declared, ids = declared_kinds(cells), {}
         for name in self._ids:
-            reading = Reading("text") if declared.get(name.casefold()) == "text" else first.readings[name]
+            reading = (
+                Reading("text")
+                if self.has_text_ids or declared.get(name.casefold()) == "text"
+                else first.readings[name]
+            )
             ids[name] = identifiers(cells, name, reading)
-        return row_table(cells.rows, ids, columns | effects), novelties
+        return row_table(cells.rows, ids, columns | effects), novelties, sample
 
     def tables(self, workers: Workers) -> Iterator[pa.Table]:
         """Yield the scored rows a piece at a time. At the end, raise if a whole column has changed, or else warn."""
         by_model = [Novelty() for _ in self._models]
-        for table, novelties in workers.stream(self._score, ((piece,) for piece in self._pieces)):
+        (are_several, pieces), self.rows, samples = with_count_hint(self.source.pieces(self._read)), 0, list[Cells]()
+        for table, novelties, sample in workers.stream(self._score, ((piece, are_several) for piece in pieces)):
+            samples += [] if sample is None else [sample]
             self.rows, self.columns = self.rows + len(table), table.column_names
             by_model = [total + more for total, more in zip(by_model, novelties, strict=True)]
             yield table
         self.source.confirm_unchanged()
+        if samples:
+            refuse_inconsistent(samples, {**self._models[-1].readings, **self._models[0].readings}, ())
         for model, novelty in zip(self._models, by_model, strict=True):
             novelty.refuse_changed_columns(model, self.rows, self.source.name, self._trusted)
         for kind in ("unseen", "filled", "beyond_range"):

@@ -109,7 +109,21 @@ class ReadOptions(Section):
     skip: Annotated[int, Field(ge=0, le=MAX_COUNT)] | None = None
     sheet: v.Name | None = None
     date_format: v.Name | None = None
+    columns: v.Names = ()
+    missing: v.Names = ()
     types: dict[str, Literal["number", "text", "boolean", "date"]] = Field(default_factory=dict)
+    version: Annotated[int, Field(ge=1, le=2)] = 2
+
+    @property
+    def is_current(self) -> bool:
+        """False for the runs and models of format 1, which keep reading files as they did."""
+        return self.version > 1
+
+
+Labels = Annotated[
+    Annotated[v.Name, Tag(AUTOMATIC)] | Annotated[tuple[v.Name, ...], v.NOT_EMPTY, v.DISTINCT, Tag(LISTED)],
+    Discriminator(lambda value: LISTED if isinstance(value, list | tuple) else AUTOMATIC),
+]
 
 
 def _offset(value: object) -> object:
@@ -126,11 +140,15 @@ class Data(Section):
     weight: v.Name | None = None
     offset: Annotated[Offset, BeforeValidator(_offset, json_schema_input_type=Offset | str)] | None = None
     group: v.Name | None = None
-    positive: v.Name | None = None
+    positive: Labels | None = None
     cap: v.Positive | None = None
     filter: Conditions = ()
     ignore: v.Names = ()
     read: ReadOptions = Field(default_factory=ReadOptions)
+
+    @property
+    def event_labels(self) -> tuple[str, ...]:
+        return (self.positive,) if isinstance(self.positive, str) else self.positive or ()
 
 
 class Holdout(Section):
@@ -369,6 +387,10 @@ class Spec(Section):
 
     def with_data_path(self, path: Path) -> "Spec":
         return self.model_copy(update={"data": self.data.model_copy(update={"path": path})})
+
+    def with_read_version(self, version: int) -> "Spec":
+        read = self.data.read.model_copy(update={"version": version})
+        return self.model_copy(update={"data": self.data.model_copy(update={"read": read})})
 
     @property
     def name(self) -> str:

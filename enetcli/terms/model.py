@@ -11,10 +11,9 @@ from enetcli.arrays import Floats
 from enetcli.glm.likelihood import Likelihood
 from enetcli.glm.link import Link
 from enetcli.glm.transforms import TARGET_LINKS
-from enetcli.terms.encoding import MISSING, Form
-from enetcli.terms.encodings.levels import Levels
+from enetcli.terms.encoding import Form
 from enetcli.terms.encodings.linear import Linear
-from enetcli.terms.predictors import Coded, Need, Predictors
+from enetcli.terms.predictors import Need, Predictors
 from enetcli.terms.preparation import Preparation
 from enetcli.terms.term import Term
 
@@ -121,27 +120,6 @@ class Model:
     def priced_columns(self) -> set[str]:
         """The columns that a price depends on: those of the terms whose coefficients are not all 0."""
         return {name for fitted in self.priced_terms if fitted.coefficients.any() for name in fitted.term.columns}
-
-    @cached_property
-    def levels_by_case(self) -> dict[str, dict[str, str]]:
-        """Each factor's levels by their case-folded text, unless two of its levels differ only by case."""
-        factors = {}
-        for encoding, *others in (fitted.term.encodings for fitted in self.priced_terms):
-            if isinstance(encoding, Levels) and encoding.nature == "labels" and not others:
-                levels = encoding.training_levels - {MISSING}
-                if len(by_case := {level.casefold(): level for level in levels}) == len(levels):
-                    factors[encoding.column] = by_case
-        return factors
-
-    def respelt(self, predictors: Predictors) -> Predictors:
-        """Return the predictors with each label that differs from a level only by letter case turned into it."""
-        coded = dict(predictors.coded)
-        for name, levels in self.levels_by_case.items():
-            column = coded[name]
-            labels = [levels.get(label.casefold(), label) for label in map(str, column.values)]
-            if labels != column.values and column.codes is not None:
-                coded[name] = Coded.of_labels(column.codes, labels)
-        return replace(predictors, coded=coded)
 
     @np.errstate(all="ignore")
     def eta(self, predictors: Predictors, offset: Floats) -> Floats:
