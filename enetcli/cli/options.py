@@ -67,10 +67,8 @@ def read(command: Callable[..., int]) -> Callable[..., int]:
     def run(**arguments: Any) -> int:
         given = {key: arguments.pop(key) for key in READ_KEYS}
         given["types"] = dict(item.rpartition("=")[::2] for item in given["types"]) or None
-        given["columns"], given["missing"] = (
-            given["columns"] and given["columns"].split(","),
-            [*given["missing"]] or None,
-        )
+        given["columns"] = given["columns"] and given["columns"].split(",")
+        given["missing"] = list(given["missing"]) or None
         if given["delimiter"] == "\\t":
             given["delimiter"] = "\t"
         return command(read={key: value for key, value in given.items() if value is not None}, **arguments)

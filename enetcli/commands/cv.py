@@ -36,9 +36,8 @@ def _is_done(run: Run, spec: Spec, records: dict[str, InputRecord], snapshot: bo
         raise InputError(f"{run.path} is a scheduled refit, and is never overwritten.\nGive --out a new folder.")
     run = Run.open(run.path)
     # An earlier release may have written the same spec with fewer defaults.
-    if records["spec"] != run.inputs["spec"] and dump_spec(run.spec) == dump_spec(
-        spec.with_read_version(run.spec.data.read.version)
-    ):
+    as_then = spec.with_read_version(run.spec.data.read.version)
+    if records["spec"] != run.inputs["spec"] and dump_spec(run.spec) == dump_spec(as_then):
         records = records | {"spec": run.inputs["spec"]}
     refuse_other_inputs(run, records, snapshot)
     return True

@@ -120,7 +120,7 @@ def _name_reason(column: Column, target: Column, leaks: Sequence[str], has_zeros
 def find_leaks(
     columns: Sequence[Column], target: Column, y: Floats, exposure: Column | None, development: Bools
 ) -> tuple[dict[str, str], list[str]]:
-    """Return each column that looks derived from the target, with the reason; and those that only their names accuse."""
+    """Return the columns that look derived from the target, with reasons; and those accused only by their names."""
     rows = np.flatnonzero(development)
     if len(rows) > EVIDENCE_ROWS:
         rows = np.random.default_rng(0).choice(rows, EVIDENCE_ROWS, replace=False)

@@ -122,12 +122,11 @@ class DelimitedReader:
 
     def _read_header(self, file: TextIO) -> list[str]:
         """Return the column names, and leave the file at the first row."""
-        lines = islice(file, self._skip, None)
+        deque(islice(file, self._skip), maxlen=0)
         if not self._has_header:
-            deque(islice(file, self._skip), maxlen=0)
             return []
         try:
-            return next(filter(filled, self._parser(map(self._standardised, lines))), [])
+            return next(filter(filled, self._parser(map(self._standardised, file))), [])
         except csv.Error as error:
             raise InputError(
                 f"{self._path.name}: the header has an unclosed or misplaced quote ({error}).\n{self.advice}"
@@ -137,15 +136,16 @@ class DelimitedReader:
         """Yield the cells at these places in each row that is not blank, a block at a time."""
         with self._open() as file:
             self._read_header(file)
-            rows_before = 0
-            while block := file.read(BLOCK_CHARACTERS) + file.readline():
-                block += "".join(after := list(islice(file, 2 * MOST_NOTE_LINES)))
-                if len(after) < 2 * MOST_NOTE_LINES and self._options.is_current:
-                    block = self._without_notes(block)
+            rows_before, ahead = 0, iter(list[str]())
+            while block := "".join(ahead) + file.read(BLOCK_CHARACTERS) + file.readline():
+                # Lines are read ahead, so that any notes lie wholly in the last block.
+                ahead = iter(lines := list(islice(file, MOST_NOTE_LINES)))
+                if len(lines) < MOST_NOTE_LINES and self._options.is_current:
+                    block = self._without_notes(block + "".join(ahead))
                 block = self._standardised(block)
                 table = self._parse_with_arrow(block, places)
                 if table is None:
-                    table = grid_table(list(self._parse_strictly(block, file, rows_before)), places)
+                    table = grid_table(list(self._parse_strictly(block, chain(ahead, file), rows_before)), places)
                     if self._is_bare_na_missing:
                         table = pa.table(
                             [pc.if_else(pc.equal(c, BARE_NA), None, c) for c in table.columns], table.column_names
@@ -204,7 +204,7 @@ class DelimitedReader:
         # Only the whole line can tell a row of bare separators from a row whose values lie in other columns.
         return None if blank_rows(table).any() else table
 
-    def _parse_strictly(self, block: str, rest: TextIO, row_number: int) -> Iterator[list[str]]:
+    def _parse_strictly(self, block: str, rest: Iterable[str], row_number: int) -> Iterator[list[str]]:
         """Yield the rows that start in a block, which follows row `row_number`. The last may run on into `rest`."""
         width, least_width = len(self.header), extent(self.header)
         block = with_bare_na_marked(block, self._delimiter) if self._is_bare_na_missing else block

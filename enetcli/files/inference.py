@@ -94,8 +94,8 @@ def _id_reading(cells: Cells, name: str) -> Reading:
     if stored_integers(cells, name) is not None:
         return integers
     column = distinct(cells, name)
-    are_integers, are_dates = ((form | column.missing).all() for form in id_forms(column))
-    return integers if are_integers else Reading("date") if are_dates else TEXT
+    are_digits, are_integers, are_dates = (bool((form | column.missing).all()) for form in id_forms(column))
+    return replace(integers, integers=are_digits) if are_integers else Reading("date") if are_dates else TEXT
 
 
 def declared_kinds(cells: Cells) -> dict[str, Kind]:

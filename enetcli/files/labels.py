@@ -52,11 +52,10 @@ def other_spellings(column: Distinct, labels: pa.Array) -> Bools:
     return is_twin
 
 
-def id_forms(column: Distinct) -> tuple[Bools, Bools]:
-    """Return which texts are integers that an int64 keeps, and which are ISO 8601 dates."""
-    return matches(column.texts, PLAIN_INTEGER) & is_int64(canonical_texts(column, None).fill_null("")), matches(
-        column.texts, ISO
-    )
+def id_forms(column: Distinct) -> tuple[Bools, Bools, Bools]:
+    """Return which texts are the digits of an int64, which are one in any plain spelling, and which are ISO dates."""
+    is_integer = matches(column.texts, PLAIN_INTEGER) & is_int64(canonical_texts(column, None).fill_null(""))
+    return is_int64(column.texts), is_integer, matches(column.texts, ISO)
 
 
 def canonical_label(text: str, reading: Reading) -> str:

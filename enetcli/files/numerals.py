@@ -85,13 +85,13 @@ def boolean_words(column: Distinct) -> tuple[set[str], bool]:
 
 
 def refuse_mixed_booleans(column: Distinct) -> None:
+    """Whole words are plainly true or false in any mix, but a letter beside another family's words may be a code."""
     words, are_alike = boolean_words(column)
-    if not are_alike and column.cells.options.is_current:
+    if not are_alike and min(map(len, words)) == 1 and column.cells.options.is_current:
         nearest = max(BOOLEAN_FAMILIES, key=lambda family: len(words & family))
         raise column.fault(
             among(column.lower, pa.array(sorted(words - nearest))),
-            f"other rows spell true and false as {' and '.join(sorted(words & nearest))}, so it may be a code of its "
-            "own",
+            f"other rows spell true and false as {' and '.join(sorted(words & nearest))}, so it may be a code",
             f"Spell them one way or, if these are labels, tune with data.read.types: {{{column.name}: text}}.",
         )
 
@@ -146,7 +146,7 @@ def _without(texts: pa.Array | pa.ChunkedArray, gaps: pa.Array | None) -> pa.Arr
 def _plain_numerals(
     texts: pa.Array | pa.ChunkedArray, options: ReadOptions, gaps: pa.Array | None = None
 ) -> Numerals | None:
-    """Return the numbers if each string is null, one of the `gaps`, or a number as programs write it, with no doubt, or else None."""
+    """Return the numbers if each string is null, one of the `gaps` or a number that leaves no doubt; or else None."""
     declared = declared_mark(options)
     if declared == ",":
         return None

@@ -79,7 +79,7 @@ def _text_rows(cells: Cells, name: str, is_label: bool) -> tuple[Ints, Ints]:
 
 
 def _id_rows(cells: Cells, name: str) -> Ints:
-    """Return a row with a value, one that is no integer and one that is no ISO date, if there are such rows."""
+    """Return a row with a value and, for each form of id, a row that is not of that form, if there are such rows."""
     if stored_integers(cells, name) is not None:
         return np.zeros(1, np.intp)
     column = distinct(cells, name)

@@ -44,10 +44,8 @@ class WorkbookReader:
         self.header, self._grid = top[start], grid[start + 1 :]
         if options.columns:
             if len(options.columns) != (width := max(map(extent, top))):
-                raise InputError(
-                    f"{path.name} has {width} columns, but data.read.columns names {len(options.columns)}.\nName them "
-                    "all."
-                )
+                problem = f"{path.name} has {width} columns, but data.read.columns names {len(options.columns)}"
+                raise InputError(f"{problem}.\nName them all.")
             is_header = list(map(folded, self.header[:width])) == list(map(folded, options.columns))
             self.header, self._grid = list(options.columns), grid[is_header:]
         self._uncalculated: dict[int, str] = {}

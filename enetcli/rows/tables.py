@@ -60,6 +60,12 @@ class LateTextIds(Exception):
     """An id column was written as integers, but holds text in a later piece."""
 
 
+def _with_text_ids(schemas: Sequence[pa.Schema]) -> pa.Schema:
+    """Return the first schema, with text for each column that is text in any."""
+    columns = zip(*schemas, strict=True)
+    return pa.schema(next((field for field in fields if field.type == pa.string()), fields[0]) for fields in columns)
+
+
 def write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
     """Write tables end to end. Text gets dictionaries, and integers differences, which suit row numbers and ids."""
     pieces = iter(tables)
@@ -69,15 +75,14 @@ def write_parquet(path: Path, tables: Iterable[pa.Table]) -> None:
     deltas = {field.name: "DELTA_BINARY_PACKED" for field in schema if pa.types.is_int64(field.type)}
     with pq.ParquetWriter(path, schema, use_dictionary=texts, column_encoding=deltas, write_statistics=False) as writer:
         while table is not None:
-            try:
-                writer.write_table(table if table.schema == schema else table.cast(schema))
-            except pa.ArrowInvalid as problem:
-                raise LateTextIds from problem
+            if table.schema != schema and _with_text_ids([schema, table.schema]) != schema:
+                raise LateTextIds
+            writer.write_table(table if table.schema == schema else table.cast(schema))
             del table  # before the next piece is made, so that only one is held
             table = next(pieces, None)
 
 
 def joined_tables(tables: Sequence[pa.Table]) -> pa.Table:
     """Join the tables of several pieces. Ids that are text in any piece become text in all."""
-    schema = max((table.schema for table in tables), key=lambda schema: schema.types.count(pa.string()))
+    schema = _with_text_ids([table.schema for table in tables])
     return pa.concat_tables(table.cast(schema) for table in tables)

@@ -36,10 +36,8 @@ LAYOUT_KEYS = ("delimiter", "skip", "sheet", "columns")
 
 def _open_data(data: DataLike, model: FinalModel, given: Mapping[str, Any]) -> Source:
     """The training file's layout is assumed only if it leads to the model's columns: this file may have another."""
-    without_layout, names = (
-        {key: value for key, value in model.read.items() if key not in LAYOUT_KEYS},
-        model.predictor_names,
-    )
+    without_layout = {key: value for key, value in model.read.items() if key not in LAYOUT_KEYS}
+    names = model.predictor_names
     # Given names always lead to the model's columns, so a header of the file's own comes before them.
     likelier, other = (without_layout, model.read) if "columns" in model.read else (model.read, without_layout)
     if likelier != other:
@@ -104,12 +102,8 @@ class Scoring:
         sample = sample_of(cells, self._amounts, ()) if with_sample and cells.options.is_current else None
         declared, ids = declared_kinds(cells), {}
         for name in self._ids:
-            reading = (
-                Reading("text")
-                if self.has_text_ids or declared.get(name.casefold()) == "text"
-                else first.readings[name]
-            )
-            ids[name] = identifiers(cells, name, reading)
+            is_text = self.has_text_ids or declared.get(name.casefold()) == "text"
+            ids[name] = identifiers(cells, name, Reading("text") if is_text else first.readings[name])
         return row_table(cells.rows, ids, columns | effects), novelties, sample
 
     def tables(self, workers: Workers) -> Iterator[pa.Table]:
