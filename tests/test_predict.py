@@ -43,9 +43,7 @@ def test_ids_that_turn_into_text_in_a_later_piece(run, tmp_path, monkeypatch):
     frame = toy().astype({"id": str})
     frame.loc[230, "id"] = "Q7"
     frame.to_csv(tmp_path / "new.csv", index=False)
-    with pytest.raises(InputError, match="--type"):
-        scored(run, tmp_path / "new.csv")
-    assert scored(run, tmp_path / "new.csv", read={"types": {"id": "text"}})["id"].tolist() == frame["id"].tolist()
+    assert scored(run, tmp_path / "new.csv")["id"].tolist() == frame["id"].tolist()
 
 
 @pytest.mark.parametrize("name", ["data.csv", "new.csv", "run/cv/predictions.parquet"])

@@ -194,3 +194,38 @@ def test_years_and_codes_are_told_from_ordinary_numbers(tmp_path, frame, rng, na
     (entry,) = (entry for entry in spec.entries if name in entry.columns)
     assert entry.model_dump(exclude_defaults=True, exclude={"columns"}) == keys
     assert spec.recipe[-1].interact == "auto"
+
+
+def drafted_facts(folder, frame):
+    frame.to_csv(folder / "book.csv", index=False)
+    return enetcli.init(folder / "book.csv", frame.columns[-1], folder / "book.yaml")
+
+
+@pytest.mark.parametrize("name", ["sample_weight", "wt", "Weight"])
+def test_a_sampling_weight_is_the_weight_and_a_vehicles_is_a_predictor(tmp_path, frame, rng, name):
+    frame = frame.assign(kerb_weight=rng.integers(900, 2000, ROWS), **{name: np.where(frame.y, 1, 20)})
+    facts = drafted_facts(tmp_path, frame[["x", "kerb_weight", name]].assign(fraud=(frame.y > 0).astype(int)))
+    assert (facts["weight"], facts["predictors"]) == (name, ["x", "kerb_weight"])
+
+
+def test_a_customer_is_the_group_despite_a_blank(tmp_path, frame):
+    frame.insert(0, "customer_id", (np.arange(ROWS) // 3).astype(float))
+    frame.loc[7, "customer_id"] = None
+    facts = drafted_facts(tmp_path, frame)
+    assert (facts["group"], facts["warnings"]) == ("customer_id", [])
+
+
+def test_past_claims_are_kept_and_other_claims_of_the_period_are_not(tmp_path, rng):
+    years = rng.uniform(0.05, 1, 5000)
+    claims = rng.poisson(0.3 * years)
+    columns = {"exposure": years, "clm_freq": rng.poisson(0.5, 5000), "claims_3y": rng.poisson(0.5, 5000)}
+    columns |= {"glass_claims": rng.poisson(0.3 * years), "claims": claims}
+    facts = drafted_facts(tmp_path, pd.DataFrame(columns))
+    assert (facts["predictors"], list(facts["set_aside"])) == (["clm_freq", "claims_3y"], ["glass_claims"])
+    assert ["clm_freq" in warning for warning in facts["warnings"]] == [True]
+
+
+def test_every_column_that_is_set_aside_is_printed(tmp_path, frame):
+    frame.assign(**{f"same_{k}": 1 for k in range(35)}).to_csv(tmp_path / "book.csv", index=False)
+    printed = run_command("init", "book.csv", "--target", "y", cwd=tmp_path).stdout
+    assert printed.count("it is the same in every row") == 35

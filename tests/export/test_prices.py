@@ -54,7 +54,7 @@ def test_a_table_loaded_as_text_gets_the_same_prices(run_of, quotes, tmp_path):
         if value is None:
             return ["", " ", None][k % 3] if name == NAME else ["", "NA", "null", "."][k % 4]
         if isinstance(value, bool):
-            return [["no", "F", "0"], ["Yes", "true", "1"]][value][k % 3]
+            return [["no", "FALSE", "0"], ["Yes", "true", "1"]][value][k % 3]
         return f"{value}.0" if k % 2 and value in (7, "7") else f" {value} "
 
     texts = [{name: spelled(name, value, k) for name, value in row.items()} for k, row in enumerate(quotes)]

@@ -5,6 +5,7 @@ python -m tests.files.fuzz SECONDS [FIRST_SEED]
 
 import gzip
 import io
+import logging
 import random
 import sys
 import tempfile
@@ -23,9 +24,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import xlsxwriter
+from pyarrow import feather
 
 from enetcli import files as data
 from enetcli.errors import InputError
+from enetcli.files.samples import joined_samples, sample_of
 from enetcli.spec import Condition, ReadOptions
 
 COLUMNS = {
@@ -40,8 +43,10 @@ TEXT = (
     "4,007,1.234,2024-01-01,\n"
 )
 GERMAN = 'Bestand\n\nid;area;cost;start\n1;"a\nb";1.234,5;25.12.2023\n2;Bern;0,5;01.02.2024\n3;Bern;7;01FEB2024\n'
+FROM_R = '"id" "area" "cost"\n"1" 1 "a \\"b\\"" 1.5\n"2" 2 NA NA\n"3" 3 "NA" 1e+05\n'
+NOTED = "V1,V2,V3\nid,area,cost\n1,'a, b',\"$1,234\"\n2,'it\\'s',?\n3,c,$5\n\nSource: here\n"
 TOKENS = [
-    *(mark.encode() for mark in ",;\t|\n\r\"' .-+e0%$€()/:\0\ufeff\u00a0\u0301²٣"),
+    *(mark.encode() for mark in ",;\t|\n\r\"' .-+e0?\\%$€()/:\0\ufeff\u00a0\u0301²٣"),
     *(word.encode() for word in ["Total", "NA", "inf", "nan", "1e999", "#DIV/0!", "sep=", "9" * 25, "T25:61", "Z"]),
     b"\xff",
 ]
@@ -56,6 +61,9 @@ OPTIONS = [
     {"encoding": "cp1252"},
     {"encoding": "utf-16"},
     {"skip": 2},
+    {"columns": list(COLUMNS)},
+    {"missing": ["007", "-", "1"]},
+    {"version": 1},
     {"sheet": "Sheet1"},
     {"date_format": "%d.%m.%Y"},
     {"date_format": "%d%d%"},
@@ -73,6 +81,18 @@ def parquet():
 
 
 @cache
+def whole_table(form):
+    if form == "rds":
+        return gzip.decompress(Path(__file__).with_name("r").joinpath("frame.rds").read_bytes())
+    buffer, table = io.BytesIO(), pa.table(COLUMNS)
+    if form == "dta":
+        table.select(["id", "area", "cost"]).to_pandas().to_stata(buffer, version=118, time_stamp=datetime(2024, 1, 1))
+    else:
+        feather.write_feather(table, buffer, compression="uncompressed")
+    return buffer.getvalue()
+
+
+@cache
 def workbook_parts():
     buffer = io.BytesIO()
     with xlsxwriter.Workbook(buffer, {"default_date_format": "dd/mm/yyyy", "in_memory": True}) as book:
@@ -80,6 +100,7 @@ def workbook_parts():
         sheet = book.add_worksheet()
         for place, (name, values) in enumerate(COLUMNS.items()):
             sheet.write_column(0, place, [name, *values])
+        sheet.write_formula(1, 0, "=0+1", None, 1)
     with zipfile.ZipFile(buffer) as archive:
         return {name: archive.read(name) for name in archive.namelist()}
 
@@ -104,7 +125,11 @@ def mutate(rng, content):
 
 def make_file(rng):
     """A name and the bytes of a damaged file."""
-    form = rng.choice(["csv"] * 4 + ["csv.gz", "parquet", "parquet", "xlsx", "xlsx"])
+    form = rng.choice(["csv"] * 8 + ["csv.gz", "parquet", "parquet", "xlsx", "xlsx", "arrow", "dta", "rds"])
+    if form in ("arrow", "dta", "rds"):
+        content = bytearray(whole_table(form))
+        content[rng.randrange(len(content))] = rng.randrange(256)
+        return form, rng.choice([bytes(content), mutate(rng, whole_table(form))])
     if form == "parquet":
         # Most changes of length only break the footer's offsets, so half of the cases keep it.
         content = bytearray(parquet())
@@ -117,12 +142,12 @@ def make_file(rng):
             for name, part in workbook_parts().items():
                 archive.writestr(zipfile.ZipInfo(name), mutate(rng, part) if name == target else part)
         return form, buffer.getvalue() if target else mutate(rng, buffer.getvalue())
-    text = rng.choice([TEXT, GERMAN]).encode()
+    text = rng.choice([TEXT, GERMAN, FROM_R, NOTED]).encode()
     return form, mutate(rng, gzip.compress(text, mtime=0) if form == "csv.gz" else text)
 
 
 def exercise(rng, path):
-    source = data.open_source(path, ReadOptions(**(rng.choice(OPTIONS) if rng.random() < 0.3 else {})))
+    source = data.open_source(path, ReadOptions(**(rng.choice(OPTIONS) if rng.random() < 0.3 else {})), ["cost"])
     for piece in source.pieces(source.names):
         cells = piece.read()
         for name in source.names:
@@ -133,7 +158,10 @@ def exercise(rng, path):
             foreign = data.Reading(rng.choice(["number", "text", "boolean", "date"]), integers=rng.random() < 0.5)
             with suppress(InputError):
                 use(cells, name, foreign)
-        readings = data.infer_readings(cells, source.names, categorical=source.names[: rng.randrange(3)])
+        labels = source.names[: rng.randrange(3)]
+        readings = data.infer_readings(cells, source.names, labels, ids=labels[:1])
+        sample = joined_samples([sample_of(cells, source.names, labels, labels[:1])])
+        assert data.infer_readings(sample, source.names, labels, ids=labels[:1]) == readings
         for name, reading in readings.items():
             use(cells, name, reading)
 
@@ -163,6 +191,7 @@ def run_case(seed, folder):
 
 
 def main(seconds, seed=0):
+    logging.disable(logging.WARNING)
     counts = Counter()
     deadline = time.monotonic() + seconds
     with tempfile.TemporaryDirectory() as folder:

@@ -46,11 +46,14 @@ def test_seven_is_seven(values, reading):
     assert len(levels(cells(values), "x", reading)[1]) == 3
     for readings in (None, {"x": reading}):
         assert keys(cells(values), ["x"], readings).tolist() == label_keys(["7", None, "-3"]).tolist()
-    assert identifiers(cells(values), "x", INTEGERS) == pa.array([7, None, -3])
+    ids = ["7.0", None, "-3.00"] if values is SEVENS[4] else [7, None, -3]
+    assert identifiers(cells(values), "x", INTEGERS) == pa.array(ids)
 
 
 def test_each_label_occurs_once():
-    codes, labels = levels(cells(["1.50", "1.5", "NA", "", "X", "007"]), "x", NUMBER)
+    with pytest.raises(InputError, match="another way"):
+        levels(cells(["1.50", "1.5"]), "x", NUMBER)
+    codes, labels = levels(cells(["1.50", "1.50", "NA", "", "X", "007"]), "x", NUMBER)
     assert (codes.tolist(), labels) == ([1, 1, 3, 3, 2, 0], ["007", "1.5", "X", None])
     assert labels_of(cells(pa.array([0.1], pa.float32())), "x", NUMBER) == ["0.1"]
     assert labels_of(cells(["1.10", "1.1"]), "x", TEXT) == ["1.10", "1.1"]
@@ -80,7 +83,7 @@ def test_identifiers_lose_nothing():
     for later in (["007", "8"], ["1" * 25, None], ["A1", "2"], ["0x10", "2"], ["1,234", "2"], ["1.5", "2,5"]):
         assert identifiers(cells(later), "x", reading) == pa.array(later)
     assert identifiers(cells(pa.array([2**63], pa.uint64())), "x", reading) == pa.array([str(2**63)])
-    assert identifiers(cells(["99999", "1e+05"]), "x", reading) == pa.array([99_999, 100_000])
+    assert identifiers(cells(["99999", "1e+05"]), "x", reading) == pa.array(["99999", "1e+05"])
     assert keys(cells(["1e+05"]), ["x"], None) == keys(cells([100_000]), ["x"], None)
     assert infer_readings(cells([1.0, None]), ["x"], categorical={"x"})["x"].integers
 

@@ -80,7 +80,7 @@ def test_parquet_types(tmp_path, group):
     }
     assert read(parquet(tmp_path / "A.PARQUET", columns, row_group_size=group)) == {
         "level": ["b", None, "a"],
-        "digits": ["007", "7", "NA"],
+        "digits": ["007", "7.0", "NA"],
         "money": [0.07, 1234567.89, None],
         "day": ["2024-02-01", None, "1969-12-31"],
         "moment": ["2024-07-01", None, None],
