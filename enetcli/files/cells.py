@@ -1,10 +1,10 @@
 """Raw values of some rows of a data file, and messages about them."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +16,7 @@ from enetcli.spec import ReadOptions
 
 ROWS_SHOWN = 5
 CHARACTERS_SHOWN = 60
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +41,15 @@ class Cells:
         return len(self.rows)
 
     @cached_property
-    def parsed(self) -> dict[str, Any]:
-        """The results of `numerals.plain_column` so far, by column name."""
+    def _results(self) -> dict[tuple[object, str], Any]:
         return {}
+
+    def once(self, work: Callable[["Cells", str], T], name: str) -> T:
+        """Return the result of some work on a column, which is done only the first time that it is asked for."""
+        if (work, name) not in self._results:
+            self._results[work, name] = work(self, name)
+        result: T = self._results[work, name]
+        return result
 
     def take(self, mask: Bools) -> "Cells":
         """Return the rows where the mask is true."""

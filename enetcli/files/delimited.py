@@ -153,22 +153,21 @@ class DelimitedReader:
                 rows_before += table.num_rows
                 yield table
 
+    def _possible_note(self, line: str) -> list[str]:
+        """Return a line's fields. Where spaces part them, a line that is no row is one sentence."""
+        row = next(self._parser([self._standardised(line)], strict=False), [])
+        is_sentence = self._delimiter == " " and extent(row) != len(self.header) and not any(map(str.isdigit, row[:1]))
+        return [" ".join(row)] if is_sentence else row
+
     def _without_notes(self, block: str) -> str:
         """Return the file's last block without any notes below the table."""
         lines = block.rsplit("\n", MOST_NOTE_LINES)[-MOST_NOTE_LINES:]
         lines = list(takewhile(lambda line: line.count('"') % 2 == 0, reversed(lines)))[::-1]
-        is_spaced = self._delimiter == " "  # where a sentence has as many fields as words
-        rows = [next(self._parser([self._standardised(line)], strict=False), []) for line in lines]
-        rows = [
-            [" ".join(row)]
-            if is_spaced and extent(row) != len(self.header) and not any(map(str.isdigit, row[:1]))
-            else row
-            for row in rows
-        ]
-        if not (count := rows_of_notes(rows, extent(self.header), block.endswith("\n") and not is_spaced)):
+        rows = map(self._possible_note, reversed(lines))
+        if not (count := rows_of_notes(rows, extent(self.header), block.endswith("\n") and self._delimiter != " ")):
             return block
         if not self._has_reported_notes:
-            report_notes(self._path.name, rows[-count:])
+            report_notes(self._path.name, list(map(self._possible_note, lines[-count:])))
             self._has_reported_notes = True
         return block[: -len("\n".join(lines[-count:]))]
 

@@ -61,7 +61,7 @@ def distinct(cells: Cells, name: str) -> Distinct:
     """Return a column as its distinct texts, with a code for each row."""
     column = cells.table.column(name)
     try:
-        codes, values = _encode(column)
+        codes, values = cells.once(_encode, name)
         from_strings = value_type(column.type).id in TEXT_TYPES
         texts = _tidied(values.cast(pa.string())) if from_strings else _typed_texts(values)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowIndexError, UnicodeError) as error:
@@ -72,8 +72,9 @@ def distinct(cells: Cells, name: str) -> Distinct:
     return Distinct(cells, name, codes, texts.fill_null("") if texts.null_count else texts, from_strings)
 
 
-def _encode(column: pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+def _encode(cells: Cells, name: str) -> tuple[Ints, pa.Array]:
     """Return a code for each row, and the values that occur, including null."""
+    column = cells.table.column(name)
     if pa.types.is_null(column.type):
         column = column.cast(pa.string())
     elif pa.types.is_float16(column.type):  # which older pyarrow cannot encode

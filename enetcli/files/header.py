@@ -68,7 +68,9 @@ def _rows(lines: Sequence[str], delimiter: str) -> list[list[str]]:
 
 def has_row_names(lines: Sequence[str], delimiter: str) -> bool:
     """Return whether each row starts with a name that the header has no field for, as R's write.table has it."""
-    header, *rows = _rows(lines, delimiter) or [[]]
+    if len(widths := [len(row) for row in _rows(lines[:2], delimiter)]) < 2 or widths[0] == widths[1]:
+        return False
+    header, *rows = _rows(lines, delimiter)
     if not rows or any(len(row) != len(header) + 1 for row in rows) or not any(row[-1] for row in rows):
         return False
     if len(header) > 1 and lines[0].startswith('"') and lines[1].startswith('"'):
@@ -78,7 +80,9 @@ def has_row_names(lines: Sequence[str], delimiter: str) -> bool:
 
 def _is_space_separated(lines: Sequence[str]) -> bool:
     """Spaces are common within values, so they count only if every row agrees, and no other delimiter is in sight."""
-    text = with_standard_quotes("".join(takewhile(str.strip, lines)), " ") if "\t" not in lines[0] else "\t"
+    if "\t" in lines[0] or " " not in lines[0]:
+        return False
+    text = with_standard_quotes("".join(takewhile(str.strip, lines)), " ")
     first, _, rest = re.sub(QUOTED, "", text).partition("\n")
     if set(DELIMITERS) & {*first, *re.sub(r"(?<=\d),(?=\d)", "", rest)}:
         return False

@@ -1,7 +1,7 @@
 """Notes below a table, such as its source or a count of its rows."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from enetcli.files.cells import quoted
 from enetcli.files.header import filled
@@ -23,20 +23,21 @@ def _is_sentence(row: Sequence[str], width: int) -> bool:
     return width > NARROW and filled(row) == 1 and re.search(r"\w:? +\w", row[0]) is not None
 
 
-def rows_of_notes(last_rows: Sequence[Sequence[str]], width: int, ends_in_newline: bool = True) -> int:
+def rows_of_notes(from_the_end: Iterable[Sequence[str]], width: int, ends_in_newline: bool = True) -> int:
     """Return how many of a file's last rows, blank ones included, lie below the table.
 
     Notes follow a blank row. Without one, each must be a sentence in the first cell alone, and the last line must be
     whole, so that a row that was cut short is never taken for a note.
     """
-    count, are_sentences = 0, ends_in_newline
-    for taken, row in enumerate(reversed(last_rows), 1):
+    count, has_text, are_sentences = 0, False, ends_in_newline
+    for taken, row in enumerate(from_the_end, 1):
         if filled(row) and not _may_be_note(row, width):
             break
         are_sentences = are_sentences and (not filled(row) or _is_sentence(row, width))
-        if not filled(row) or are_sentences:
+        has_text = has_text or bool(filled(row))
+        if has_text and (not filled(row) or are_sentences):
             count = taken
-    return count if any(map(filled, last_rows[len(last_rows) - count :])) else 0
+    return count
 
 
 def report_notes(origin: str, rows: Sequence[Sequence[str]]) -> None:

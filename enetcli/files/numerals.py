@@ -139,8 +139,13 @@ def refuse_mixed_units(column: Distinct, values: Floats) -> None:
         raise column.fault(other, f"its unit is not that of {first!r}", "Write the whole column in one unit.")
 
 
-def _without(texts: pa.Array | pa.ChunkedArray, gaps: pa.Array | None) -> pa.Array | pa.ChunkedArray:
-    return texts if gaps is None else pc.if_else(pc.is_in(texts, gaps), None, texts)
+def _cast(texts: pa.Array | pa.ChunkedArray, gaps: pa.Array | None) -> Floats:
+    try:
+        return as_numpy(pc.call_function("cast", [texts], TO_FLOAT))
+    except pa.ArrowInvalid:
+        if gaps is None:
+            raise
+        return _cast(pc.if_else(pc.is_in(texts, gaps), None, texts), None)
 
 
 def _plain_numerals(
@@ -152,10 +157,8 @@ def _plain_numerals(
         return None
     try:
         if len(texts) > PROBE_ROWS**2:
-            _without(texts.slice(0, PROBE_ROWS), gaps).cast(pa.float64())
-            if has_bytes(texts, ord("N"), ord("N")) or not pc.min(pc.binary_length(texts)).as_py():
-                texts = _without(texts, gaps)
-        values = as_numpy(pc.call_function("cast", [texts], TO_FLOAT))
+            _cast(texts.slice(0, PROBE_ROWS), gaps)
+        values = _cast(texts, gaps)
     except pa.ArrowInvalid:
         return None
     if not has_bytes(texts, ord("."), ord(".")):
@@ -165,14 +168,14 @@ def _plain_numerals(
     return Numerals(values, ".") if any(not re.fullmatch(AMBIGUOUS_NUMERAL, text) for text in shown) else None
 
 
+def _parse_plain_column(cells: Cells, name: str) -> Numerals | None:
+    column = cells.table.column(name)
+    return _plain_numerals(column, cells.options, PLAIN_GAPS) if len(cells) and column.type == STRING else None
+
+
 def plain_column(cells: Cells, name: str) -> Numerals | None:
     """Return a column of plainly written numbers, or else None. The result is kept, so it is parsed only once."""
-    if name not in cells.parsed:
-        column = cells.table.column(name)
-        is_strings = len(cells) and column.type == STRING
-        cells.parsed[name] = _plain_numerals(column, cells.options, PLAIN_GAPS) if is_strings else None
-    parsed: Numerals | None = cells.parsed[name]
-    return parsed
+    return cells.once(_parse_plain_column, name)
 
 
 def _unformatted(texts: pa.Array) -> pa.Array:

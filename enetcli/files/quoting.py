@@ -43,9 +43,11 @@ def with_standard_quotes(text: str, delimiter: str) -> str:
 def quotes_all_text(lines: Sequence[str], delimiter: str) -> bool:
     """Return whether a table, from its header on, is written as R writes one: then an NA with no quotes is missing."""
     body, edge = "".join(lines[1:]), re.escape(delimiter)
-    has_needless_quotes = re.search(rf'(^|{edge})"[^"{edge}\n]+"({edge}|$)', "".join(lines), re.MULTILINE)
+    needlessly_quoted = re.compile(rf'(^|{edge})"[^"{edge}\n]+"({edge}|$)')
+    if not any('"' in line and needlessly_quoted.search(line) for line in lines):
+        return False
     bare_words = filter(None, _field(rf"[^\W\d_][^{edge}\n]*", delimiter).findall(body))
-    return bool(has_needless_quotes) and all(re.fullmatch(R_WORDS, word.strip()) for word in bare_words)
+    return all(re.fullmatch(R_WORDS, word.strip()) for word in bare_words)
 
 
 def with_bare_na_marked(text: str, delimiter: str) -> str:

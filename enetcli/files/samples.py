@@ -42,12 +42,15 @@ def with_count_hint(pieces: Iterator[Piece]) -> tuple[bool, Iterator[Piece]]:
 
 
 def _first(mask: Bools, count: int = 1) -> Ints:
-    return np.flatnonzero(mask)[:count]
+    early = np.flatnonzero(mask[:MOST_TEXTS])
+    return (early if len(early) >= count else np.flatnonzero(mask))[:count]
 
 
 def _first_of_each(codes: Ints, count: int) -> Ints:
-    places = np.zeros(count, np.intp)
-    places[codes[::-1]] = np.arange(len(codes))[::-1]
+    found, places = np.unique(codes[:MOST_TEXTS], return_index=True)
+    if len(found) < count:
+        places = np.zeros(count, np.intp)
+        places[codes[::-1]] = np.arange(len(codes))[::-1]
     return places
 
 
@@ -56,10 +59,10 @@ def _plain_rows(cells: Cells, name: str) -> tuple[Ints, Ints] | None:
         return None
     x, column = plain.values, cells.table.column(name)
     fractions, is_known = _first(np.floor(x) < x, PROBE_ROWS), ~np.isnan(x)
-    rows = [_first(is_known), np.arange(len(x) // ROWS_A_PLAIN_ROW), _first(np.abs(x) > 0), fractions]
+    rows = [_first(is_known), np.arange(len(x) // ROWS_A_PLAIN_ROW), _first((sizes := np.abs(x)) > 0), fractions]
     if not len(fractions):
-        is_padded = as_numpy(pc.starts_with(column, "0").fill_null(False)) & (np.abs(x) > 0)
-        rows += [_first(is_padded), _first(np.abs(x) >= EXACT_INTEGERS)]
+        is_padded = as_numpy(pc.starts_with(column, "0").fill_null(False)) & (sizes > 0)
+        rows += [_first(is_padded), _first(sizes >= EXACT_INTEGERS)]
     places = np.concatenate(rows)
     return places, np.where(np.arange(len(places)) == 0, is_known.sum(), 0)
 
@@ -97,7 +100,7 @@ def sample_of(cells: Cells, names: Sequence[str], labels: Collection[str], ids: 
         if name in ids and (is_text or types[name].id in FLOAT_TYPES):
             chosen[name] = (rows := _id_rows(cells, name)), np.ones(len(rows), np.int64)
         elif is_text or (name in labels and types[name].id in FLOAT_TYPES):
-            plain = None if name in labels else _plain_rows(cells, name)
+            plain = None if name in labels else cells.once(_plain_rows, name)
             chosen[name] = plain or _text_rows(cells, name, name in labels)
     rows = np.unique(np.concatenate([np.zeros(min(len(cells), 1), np.intp), *(rows for rows, _ in chosen.values())]))
     counts = {name: np.bincount(np.searchsorted(rows, own), count, len(rows)) for name, (own, count) in chosen.items()}

@@ -52,7 +52,7 @@ class WorkbookReader:
         if options.is_current:
             self._uncalculated = _uncalculated(path, sheet)
             last = [list(map(self._text, row)) for row in whole[-MOST_NOTE_LINES:]]
-            if notes := list(filter(filled, last[len(last) - rows_of_notes(last, extent(self.header)) :])):
+            if notes := list(filter(filled, last[len(last) - rows_of_notes(last[::-1], extent(self.header)) :])):
                 report_notes(path.name, notes)
                 self._grid = self._grid[: -len(notes)]
 
