@@ -172,7 +172,7 @@ def test_case_matters_where_it_tells_two_levels_apart(tmp_path):
         assert_allclose(exported, rates, rtol=1e-9)
 
 
-@pytest.mark.parametrize("names", product(["frequency", "by_offset"], ["severity", "average"]))
+@pytest.mark.parametrize("names", list(product(["frequency", "by_offset"], ["severity", "average"])))
 def test_frequency_times_severity_gives_the_cost_in_either_order(run_of, tmp_path, names):
     models, queries = [enetcli.load_model(run_of(name)) for name in names], set()
     for order in (1, -1):
