@@ -86,9 +86,9 @@ def _encode(cells: Cells, name: str) -> tuple[Ints, pa.Array]:
     if not pa.types.is_dictionary(column.type):
         encoded = column.dictionary_encode(null_encoding="encode").combine_chunks()
         return as_numpy(encoded.indices), encoded.dictionary
+    column.validate(full=True)
     encoded = column.combine_chunks()
     values = pa.concat_arrays([encoded.dictionary, pa.nulls(1, encoded.dictionary.type)])
-    encoded.validate(full=True)
     codes = as_numpy(encoded.indices.cast(pa.int32()).fill_null(len(values) - 1))
     used = np.zeros(len(values), dtype=bool)
     used[codes] = True
@@ -125,6 +125,7 @@ def _decimal_text(value: Any) -> str:
     return str(int(value)) if value == int(value) else repr(float(value))
 
 
+@np.errstate(invalid="ignore")
 def number_texts(values: Floats) -> pa.Array:
     """Return the shortest text that gives each number back, with no `.0`, and null for NaN."""
     whole = (np.abs(values) <= EXACT_INTEGERS) & (values == np.rint(values))

@@ -83,8 +83,6 @@ def read_whole(path: Path, format: str, encoding: str | None) -> Any:
             table.validate(full=True)
             return table
     except Exception as error:  # each library has errors of its own for a damaged file
-        if isinstance(error, MemoryError) and not isinstance(error, pa.ArrowException):
-            raise
         remedy = "Set data.read.encoding." if isinstance(error, UnicodeError) else "If it is damaged, export it again."
-        problem = " ".join(str(error).split())[:200].rstrip(".")
+        problem = " ".join(str(error).split())[:200].rstrip(".") or "it claims more memory than there is"
         raise InputError(f"{path.name} cannot be read as a {TITLES[format]} file: {problem}.\n{remedy}") from error
