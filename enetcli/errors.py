@@ -9,6 +9,10 @@ class InputError(EnetError):
     """The call, the spec or the data is wrong, or an earlier stage is missing."""
 
 
+class TooLargeError(InputError):
+    """The job needs more memory than is free."""
+
+
 class RefusedError(EnetError):
     """The run failed a gate, and nobody has accepted it."""
 

@@ -147,6 +147,8 @@ def check_selection(findings: Findings, subject: Subject, foldings: list[Folding
     mean, se = summarise(list(zip(loss, weight[:, :, 0], strict=True)))
     findings.table(SUMMARY, summary, pa.table({"mean": mean, "se": se}), DERIVED, {"se": NEAR_ZERO * np.abs(mean)})
     selection = select(pairs["alpha"].to_numpy(), pairs["lambda"].to_numpy(), mean, se, search.loss, search.rule)
+    if run.manifest("cv")["format"] == 1 and selection["tied"] == 1:
+        selection["tie_break"] = None
     findings.keys(SELECTION, run.read(SELECTION), {**selection, "folds": len(expected)}, DERIVED)
 
 

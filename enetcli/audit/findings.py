@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from enetcli.api_types import Result
 from enetcli.arrays import Floats
-from enetcli.errors import InputError
+from enetcli.errors import InputError, TooLargeError, UnfinishedError
 from enetcli.runs.artifacts import Artifact
 
 SHOWN = 20
@@ -40,6 +40,10 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def _holds_numbers(column: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
+
+
 def _brief(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 80 else text[:77] + "..."
@@ -58,17 +62,29 @@ class Findings:
     largest: float = 0.0
     """The largest relative difference that was within its tolerance."""
 
+    has_fault_below: bool = False
+
+    def next_level(self) -> "Findings":
+        return Findings(has_fault_below=self.has_fault_below or bool(self.differences))
+
     def fail(self, where: Where, what: str, size: float | None = None) -> None:
         self.differences.append(Difference(where=str(where), what=what, size=size if size and size < np.inf else None))
 
     @contextmanager
     def reading(self, where: Where) -> Iterator[None]:
-        """A stored file can hold anything at all. One that cannot be followed is a finding, and no crash."""
+        """Make a finding of a stored file that cannot be followed.
+
+        Any other failure is the audit's own, unless the run is already known to be wrong and so may hold anything.
+        """
         try:
             yield
+        except TooLargeError as problem:
+            raise UnfinishedError(f"The audit could not finish, which says nothing of the run. {problem}") from None
         except InputError as problem:
             self.fail(where, str(problem).partition("\n")[0])
         except (LookupError, TypeError, ValueError, AttributeError, pa.ArrowException) as problem:
+            if isinstance(problem, MemoryError) or not (self.differences or self.has_fault_below):
+                raise
             self.fail(where, f"it does not have the form that enetcli writes ({problem!r})")
 
     def judge(self, where: Where, what: str, size: float, rtol: float) -> None:
@@ -109,6 +125,9 @@ class Findings:
             self.fail(where, f"it has {len(stored):,} rows, and should have {len(fresh):,}")
             return
         for name in fresh.column_names:
+            if name not in stored.column_names or _holds_numbers(stored[name]) != _holds_numbers(fresh[name]):
+                self.fail(where, f"its column {name!r} is absent, or of another type")
+                continue
             ours, theirs = fresh[name], stored[name]
             if ours.equals(theirs):
                 continue

@@ -2,11 +2,11 @@
 
 from contextlib import nullcontext
 
-from enetcli.audit import base_rate, design, monitoring, numbers
+from enetcli.audit import base_rate, design, monitoring, nested, numbers, stored_models
 from enetcli.audit.findings import Findings
 from enetcli.audit.optimal import Objective, check_optimal
 from enetcli.audit.rereading import reread
-from enetcli.audit.subject import Subject
+from enetcli.audit.subject import REORDERED, Subject
 from enetcli.fitting.interactions.search import plan_like
 from enetcli.fitting.learn import outline
 from enetcli.fitting.recipe import Recipe
@@ -46,6 +46,7 @@ def _check_design(findings: Findings, subject: Subject) -> tuple[list[Folding], 
         with findings.reading("cv"):
             design.check_grid(findings, subject, objective)
             design.check_selection(findings, subject, foldings)
+            nested.check_nested(findings, subject, foldings)
         with findings.reading(FOLD_MODELS):
             design.check_fold_models(findings, subject, foldings, fold_recipes)
     if run.has("refit"):
@@ -62,16 +63,26 @@ def _check_design(findings: Findings, subject: Subject) -> tuple[list[Folding], 
     return foldings, objective
 
 
-def _optimal_level(subject: Subject, objective: Objective) -> Findings:
-    findings = Findings()
+def _check_without_fits(
+    findings: Findings, subject: Subject, foldings: list[Folding], rtol: float, with_test: bool
+) -> None:
+    if subject.run.has("cv"):
+        with findings.reading("cv"):
+            stored_models.check_selected_losses(findings, subject, foldings, max(rtol, REORDERED))
+    if with_test and subject.run.has("test"):
+        with findings.reading("test"):
+            stored_models.check_test(findings, subject, rtol)
+
+
+def _optimal_level(findings: Findings, subject: Subject, objective: Objective) -> Findings:
     with findings.reading(MODEL):
         violation = check_optimal(findings, objective, subject.model, *subject.run.pair)
         findings.largest = 0.0 if findings.differences else violation
     return findings
 
 
-def _numbers_level(subject: Subject, foldings: list[Folding], rtol: float) -> Findings:
-    findings, run = Findings(), subject.run
+def _numbers_level(findings: Findings, subject: Subject, foldings: list[Folding], rtol: float) -> Findings:
+    run = subject.run
     if run.has("cv"):
         with findings.reading("cv"):
             numbers.check_cv(findings, subject, foldings, rtol)
@@ -80,13 +91,15 @@ def _numbers_level(subject: Subject, foldings: list[Folding], rtol: float) -> Fi
             numbers.check_model(findings, subject, rtol)
     if run.has("test"):
         with findings.reading("test"):
-            numbers.check_test(findings, subject, rtol)
+            stored_models.check_test(findings, subject, rtol)
     return findings
 
 
-def audit(run: Run, workers: Workers, inputs: Inputs, is_same_software: bool, rtol: float | None) -> Verdicts:
-    """Return the verdicts of the three levels. Without `rtol`, the numbers are left out."""
-    findings, derived = Findings(), None
+def audit(
+    files: Findings, run: Run, workers: Workers, inputs: Inputs, is_same_software: bool, rtol: float, quick: bool
+) -> Verdicts:
+    """Return the verdicts of the three levels. `quick` leaves out the numbers that need a fit."""
+    findings, derived = files.next_level(), None
     # On a cluster, a file that cannot be read says more about the workers than about the run.
     with nullcontext() if workers.is_remote else findings.reading("the data"):
         subject = reread(findings, run, workers, inputs, is_same_software)
@@ -96,8 +109,11 @@ def audit(run: Run, workers: Workers, inputs: Inputs, is_same_software: bool, rt
     if derived is None:
         return {"design": findings, **dict.fromkeys(LEVELS[2:], "the run's rows and folds are not at hand")}
     foldings, objective = derived
+    _check_without_fits(findings, subject, foldings, rtol, quick)
     return {
         "design": findings,
-        "optimal": _optimal_level(subject, objective) if run.has("refit") else "there is no refit yet",
-        "numbers": "--quick leaves it out" if rtol is None else _numbers_level(subject, foldings, rtol),
+        "optimal": _optimal_level(findings.next_level(), subject, objective)
+        if run.has("refit")
+        else "there is no refit yet",
+        "numbers": "--quick leaves it out" if quick else _numbers_level(findings.next_level(), subject, foldings, rtol),
     }

@@ -16,6 +16,7 @@ from enetcli.audit.subject import NEAR_ZERO, Subject
 from enetcli.fitting.crossval import cross_validate
 from enetcli.fitting.final import fit_final
 from enetcli.fitting.interactions.search import found_terms, plan_like
+from enetcli.fitting.nested import inner_summaries
 from enetcli.fitting.plan import Plan
 from enetcli.fitting.rows import Batch
 from enetcli.rows.folds import Folding
@@ -26,22 +27,19 @@ from enetcli.runs.artifacts import (
     CV_DIAGNOSTICS,
     FIT,
     FOLD_LOSSES,
-    METRICS,
     MODEL,
     SELECTION,
     TableFile,
 )
-from enetcli.runs.assessment import assess_test_rows
 from enetcli.runs.cv_stage import CvStage
 from enetcli.runs.format_1 import losses_in
 from enetcli.runs.guards import GUARD_KEYS
+from enetcli.runs.nested_stage import inner_table
 from enetcli.runs.refit_stage import final_model, fit_record
 from enetcli.runs.run import Run
 from enetcli.terms.model import INTERCEPT, Model
 from enetcli.terms.stored import term_to_json
 
-USUAL_TOLERANCE = 1e-6
-"""The `model.tolerance` that `rtol` is meant for. A looser one widens it in step."""
 WIDENING = 1000
 """Times `rtol`, for a fold's predictions, and for losses that jump when two predictions change places."""
 SMOOTH_WIDENING = 10
@@ -81,12 +79,12 @@ def _not_derived(plan: Plan, model: Model) -> dict[str, object]:
 def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol: float) -> None:
     run, dataset, is_same = subject.run, subject.development, subject.is_same_arithmetic
     search = replace(make_search(run.spec), loss=losses_in(run.manifest("cv")["format"])[run.spec.tuning.loss])
-    result = cross_validate(dataset.rows, dataset.plan, [folding.sets for folding in foldings], search)
+    repeats = [folding.sets for folding in foldings]
+    result = cross_validate(dataset.rows, dataset.plan, repeats, search)
     # The design level tied the stored pair to the stored losses. In a near tie, rounding could pick its neighbour here.
     stage = CvStage(dataset, foldings, result, result.grid.nearest(*run.pair))
     wide_rtol = loss_rtol = rtol
     if not is_same:
-        rtol *= max(1.0, dataset.plan.tolerance / USUAL_TOLERANCE)
         wide_rtol, loss_rtol = WIDENING * rtol, (SMOOTH_WIDENING if search.loss.is_smooth else WIDENING) * rtol
     losses = stage.losses().select(["loss", "nonzero", "kkt"] if is_same else ["loss"])
     floors = {"loss": NEAR_ZERO * np.fmax.reduce(np.abs(result.mean))}
@@ -95,6 +93,17 @@ def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol
     for stored, fresh in zip(subject.fold_models, stage.models, strict=True):
         old, new = (_not_derived(dataset.plan, fold.model) for fold in (stored, fresh))
         findings.values(f"{artifacts.FOLD_MODELS} fold {stored.fold}", old, new, wide_rtol)
+
+    if run.spec.tuning.nested:
+        summaries = inner_summaries(dataset.rows, dataset.plan, repeats, search, result.parts[0][0])
+        inner = inner_table(foldings, result.grid, summaries).select(["mean", "se"])
+        floors = {"mean": floors["loss"], "se": np.abs(inner["mean"].to_numpy())}
+        findings.table(artifacts.NESTED_SUMMARY, run.table(artifacts.NESTED_SUMMARY), inner, loss_rtol, floors)
+    if findings.differences and not is_same and dataset.plan.tolerance > rtol:
+        findings.notes.append(
+            f"The run's fits stopped at a tolerance of {dataset.plan.tolerance:g}, so other software may not repeat "
+            "them more closely. If you accept that precision, give a larger --rtol."
+        )
 
     tables = {artifacts.FOLD_COEFFICIENTS: stage.coefficients, COEFFICIENT_PATHS: stage.coefficient_paths()}
     for artifact, table in tables.items():
@@ -141,12 +150,3 @@ def check_model(findings: Findings, subject: Subject, rtol: float) -> None:
             weights = [term.get("weights") for term in record["terms"]]
             record |= {"intercept": None, "null_intercept": None, "control_effect": None, "terms": weights}
     findings.values(MODEL, stored, fresh, rtol)
-
-
-def check_test(findings: Findings, subject: Subject, rtol: float) -> None:
-    run, dataset = subject.run, subject.test
-    assert dataset is not None
-    assessment, predictions = assess_test_rows(dataset, subject.model, run.manifest("test")["format"])
-    findings.keys(METRICS, run.read(METRICS), assessment, rtol, NEAR_ZERO * rtol)
-    is_same_order = dataset.facts["order"] == run.manifest("test")["inputs"]["test"]["order"]
-    compare_rows(findings, run, artifacts.TEST_PREDICTIONS, lambda: [predictions], dataset, is_same_order, rtol)

@@ -9,7 +9,7 @@ from enetcli.runs.artifacts import DATA, RESERVED, ROW_SAMPLE
 from enetcli.runs.inputs import Inputs, data_record, reserved_keys
 from enetcli.runs.reloading import development_difference, reserved_difference, splitter_of, stored_reserved
 from enetcli.runs.run import Run
-from enetcli.runs.sketch import development_sketch
+from enetcli.runs.sketch import row_sample
 from enetcli.workers import Workers
 
 FREE_IF_MOVED = ("order", "test_order", "test_content", "file_rows", "filtered_rows")
@@ -20,14 +20,21 @@ def _check_record(findings: Findings, run: Run, dataset: Dataset, is_moved: bool
     fresh = {key: value for key, value in data_record(dataset).items() if not (is_moved and key in FREE_IF_MOVED)}
     if run.manifest(run.stages[0])["format"] == 1:
         fresh.pop("target_labels", None)
+    if run.manifest(run.stages[0])["format"] == 1 or run.data_record.get("test_content") is None:
+        fresh.pop("copied_test_share", None)
     findings.keys(run.name_of(DATA), run.data_record, fresh, REORDERED)
     reserved, stored = reserved_keys(dataset), stored_reserved(run)
     if reserved is not None and (
         stored is None or len(stored) != len(reserved) or not (is_moved or (stored == reserved).all())
     ):
         findings.fail(run.name_of(RESERVED), "it does not list the rows that are reserved")
-    if run.has("refit") and run.read(ROW_SAMPLE) != {"sketch": development_sketch(dataset)}:
-        findings.fail(ROW_SAMPLE, "it is not a sample of the development rows")
+    if run.has("refit"):
+        sample, fresh_sample = run.read(ROW_SAMPLE), row_sample(dataset)
+        manifest = run.manifest("refit")
+        read_then = manifest["inputs"]["data"]["sha256"]
+        is_whole = manifest["format"] > 1 and not is_moved and read_then == run.inputs["data"]["sha256"]
+        if sample != fresh_sample if is_whole else sample["sketch"] != fresh_sample["sketch"]:
+            findings.fail(ROW_SAMPLE, "it is not a sample of the development rows")
 
 
 def reread(findings: Findings, run: Run, workers: Workers, inputs: Inputs, is_same_software: bool) -> Subject:

@@ -13,7 +13,7 @@ from enetcli.cli.program import program
 
 @program.command()
 @click.argument("run", type=PATH)
-@click.option("--quick", is_flag=True, help="Leave out the last level, which fits everything again.")
+@click.option("--quick", is_flag=True, help="Check only what needs no fit.")
 @click.option("--rtol", type=float, default=1e-6, show_default=True, help="How far recomputed numbers may differ.")
 @click.option("--expect", metavar="HASH", help="Fail unless a stage of the run has this hash.")
 @options.data

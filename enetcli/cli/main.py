@@ -44,7 +44,7 @@ def _outcome() -> tuple[int, str | None]:
         problem.show()
         return 2, None
     except EnetError as problem:
-        return EXIT_CODES[type(problem)], str(problem)
+        return next(code for kind, code in EXIT_CODES.items() if isinstance(problem, kind)), str(problem)
     except _Stopped as stop:
         return 128 + stop.args[0], "Stopped. No partial output was left; the same command can be run again."
     except OSError as problem:

@@ -25,7 +25,7 @@ def _reason(result: Result) -> str:
 
     best = f"the {'highest' if LOSSES[result['loss']].is_higher_better else 'lowest'} mean {result['loss']}"
     why = best if result["rule"] == "best" else f"the largest lambda within one standard error of {best}"
-    tie = f" {result['tied']} candidates tied, and {result['tie_break']}, won." if result["tie_break"] else ""
+    tie = f" {result['tied']} candidates tied, and {result['tie_break']}, won." if result["tied"] > 1 else ""
     edge = (
         " The best is the grid's smallest lambda; a lower min_ratio would go further." if result["at_grid_edge"] else ""
     )
@@ -56,6 +56,9 @@ def cv(result: Result) -> str:
         rows_line(result["data"]),
         table(["alpha", "best lambda", f"mean {result['loss']}", "se", ""], rows),
         "\n".join([_reason(result), firmness, terms]),
+        (nested := result["nested"])
+        and f"Nested validation gives {nested['loss']} {figure(nested['mean'])} (se {figure(nested['se'], 3)}) for the "
+        "whole procedure, selection included.",
         footer(result, "refit"),
     )
 
@@ -89,12 +92,10 @@ def _drift(parent: Result, drift: Result) -> str:
 
 def _looks(ledger: Result) -> str:
     """Return the ledger's verdict. What an earlier look means is among the run's findings."""
-    looks = [
-        f"  {look['time']}  {look['run']}: alpha {look['alpha']:g}, lambda {figure(look['lambda'])}, "
-        f"{look['shared']:.0%} of these rows"
-        for look in ledger["earlier_looks"]
-    ]
-    heading = f"NOT untouched. Earlier looks, in {ledger['path']}:"
+    from enetcli.runs.looks import describe_look
+
+    looks = [f"  {describe_look(look)}" for look in ledger["earlier_looks"]]
+    heading = "NOT untouched. Earlier looks:"
     return "\n".join([heading, *looks]) if looks else f"Untouched: {ledger['meaning']}"
 
 
@@ -121,7 +122,9 @@ def evaluate_test(result: Result) -> str:
         [name, figure(result[name]), " to ".join(figure(end, 4) for end in interval) if interval else "n/a"]
         for name, interval in result["intervals"].items()
     ]
-    bootstrap, selected = result["bootstrap"], result["cv"]
+    bootstrap, selected, by_reason = result["bootstrap"], result["cv"], dict[str, list[str]]()
+    for name, reason in result.get("no_interval", {}).items():
+        by_reason.setdefault(reason, []).append(name)
     contrast = selected and (
         f"Cross-validation gave {selected['loss']} {figure(selected['mean'])} (se {figure(selected['se'], 3)}). "
         "That is a different quantity: it scored the\n"
@@ -129,7 +132,8 @@ def evaluate_test(result: Result) -> str:
     )
     return paragraphs(
         f"The refitted model on {result['rows']:,} test rows:",
-        table(["metric", "value", f"{bootstrap['level']:.0%} bootstrap interval, by {bootstrap['resampled']}"], rows),
+        table(["metric", "value", f"{bootstrap['level']:.0%} interval, by {bootstrap['resampled']}"], rows),
+        "\n".join(f"No interval for {', '.join(names)}: {reason}." for reason, names in by_reason.items()),
         contrast,
         _looks(result["ledger"]),
         _gates(result),

@@ -5,7 +5,7 @@ from enetcli.cli.layout import paragraphs
 
 CLAIMS = {
     "files": "every file and manifest has its recorded hash",
-    "design": "data, folds, grids, preprocessing and selection are as recorded",
+    "design": "data, folds, grids, preprocessing, selection and its losses are as recorded",
     "optimal": "the coefficients meet the optimality conditions, to {:.1e} of G",
     "numbers": "all recomputed, and the same to a relative {:.1e}",
 }
@@ -35,6 +35,8 @@ def verify_run(result: Result) -> str:
     )
     failed = [name for name, level in result["levels"].items() if level["status"] == "failed"]
     verdict = f"does NOT verify: it fails {', '.join(failed)}" if failed else f"verifies to the level {result['level']}"
+    if gates := result["missed_gates"]:
+        verdict += f", and it missed its gates on {', '.join(gate['name'] for gate in gates)}"
     return paragraphs(
         "\n".join(line for name, level in result["levels"].items() for line in _level(name, level)),
         "\n".join(["Software and threads differ, which fails nothing by itself:", *changes]) if changes else None,

@@ -7,25 +7,30 @@ from enetcli.api_types import DataLike, Result, StrPath
 from enetcli.commands.scheduler import start_workers
 from enetcli.errors import InputError
 from enetcli.fitting.crossval import cross_validate
+from enetcli.fitting.nested import inner_summaries
 from enetcli.rows.customers import repeated_customers
 from enetcli.rows.facts import counts_of
 from enetcli.rows.folds import assign_folds
-from enetcli.rows.load import load_development
+from enetcli.rows.load import Dataset, load_development
 from enetcli.rows.planning import make_search
 from enetcli.rows.split import Splitter
-from enetcli.runs.artifacts import SELECTION
+from enetcli.runs.artifacts import NESTED, NESTED_SUMMARY, SELECTION, Output
 from enetcli.runs.attention import attention
 from enetcli.runs.cv_stage import CvStage
-from enetcli.runs.inputs import data_outputs, open_job, refuse_other_inputs, spec_record
-from enetcli.runs.records import InputRecord
+from enetcli.runs.inputs import Inputs, data_outputs, open_job, refuse_other_inputs, spec_record
+from enetcli.runs.ledger import ledger_path
+from enetcli.runs.looks import tuning_look
+from enetcli.runs.nested_stage import inner_table, nested_record
+from enetcli.runs.records import InputRecord, Look
 from enetcli.runs.run import Run
+from enetcli.runs.untouched import record_tuning
 from enetcli.runs.writing import refuse_occupied, writing
 from enetcli.spec import SpecLike, dump_spec
 from enetcli.spec.schema import Spec
 
 
 def _result(run: Run, was_done: bool) -> Result:
-    facts = {"data": counts_of(run.data_record), "attention": attention(run)}
+    facts = {"data": counts_of(run.data_record), "nested": run.optional(NESTED), "attention": attention(run)}
     return {**run.stage_result("cv", was_done), **run.read(SELECTION), **facts}
 
 
@@ -41,6 +46,24 @@ def _is_done(run: Run, spec: Spec, records: dict[str, InputRecord], snapshot: bo
         records = records | {"spec": run.inputs["spec"]}
     refuse_other_inputs(run, records, snapshot)
     return True
+
+
+def _tune(run: Run, dataset: Dataset, inputs: Inputs) -> tuple[list[Output], Look]:
+    spec, foldings = dataset.spec, assign_folds(dataset)
+    repeated = repeated_customers(dataset, foldings[0], inputs.data)
+    inputs.confirm_unchanged()
+    repeats, search = [folding.sets for folding in foldings], make_search(spec)
+    result = cross_validate(dataset.rows, dataset.plan, repeats, search)
+    stage = CvStage(dataset, foldings, result, result.selected)
+    outputs = stage.outputs(repeated)
+    if spec.tuning.nested:
+        summaries = inner_summaries(dataset.rows, dataset.plan, repeats, search, result.parts[0][0])
+        inner = inner_table(foldings, result.grid, summaries)
+        outputs += [
+            NESTED_SUMMARY.holding(inner),
+            NESTED.holding(nested_record(foldings, inner, stage.losses(), search)),
+        ]
+    return outputs, tuning_look(run, dataset, (result.selection["alpha"], result.selection["lambda"]))
 
 
 def cv(
@@ -69,10 +92,9 @@ def cv(
         refuse_occupied(run.path, text)
         with start_workers(jobs, scheduler) as workers:
             dataset = load_development(workers, Splitter(declared), inputs.data, test_source=inputs.test, is_new=True)
-            foldings = assign_folds(dataset)
-            repeated = repeated_customers(dataset, foldings[0], inputs.data)
-            inputs.confirm_unchanged()
-            result = cross_validate(dataset.rows, dataset.plan, [f.sets for f in foldings], make_search(declared))
-            outputs = CvStage(dataset, foldings, result, result.selected).outputs(repeated)
-            writer.commit("cv", outputs + data_outputs(dataset, inputs, snapshot), records, workers, text)
+            outputs, look = _tune(run, dataset, inputs)
+            outputs += data_outputs(dataset, inputs, snapshot)
+            writer.commit(
+                "cv", outputs, records, workers, text, lambda: record_tuning(ledger_path(run, declared), look)
+            )
     return _result(run, was_done=False)

@@ -2,14 +2,15 @@
 
 from enetcli.api_types import Result, StrPath
 from enetcli.errors import InputError
-from enetcli.runs.artifacts import METRICS, SELECTION, TEST_PREDICTIONS
+from enetcli.runs.artifacts import METRICS, REFIT_DIAGNOSTICS, SELECTION, TEST_PREDICTIONS
 from enetcli.runs.assessment import assess_test_rows
 from enetcli.runs.attention import attention
 from enetcli.runs.final_model import confirmed_model_file, read_model
 from enetcli.runs.gates import missed
-from enetcli.runs.ledger import describe_look, record_look
+from enetcli.runs.looks import assessment_look
 from enetcli.runs.reloading import reload_test
 from enetcli.runs.run import Run
+from enetcli.runs.untouched import record_assessment
 from enetcli.runs.writing import writing
 from enetcli.workers import Workers
 
@@ -48,11 +49,12 @@ def evaluate_test(
     with writing(opened.path) as writer, Workers(jobs) as workers:
         if opened.has("test"):
             return _already_done(opened, data, test_data, jobs)
+        opened.confirm(*filter(opened.holds, [REFIT_DIAGNOSTICS]))
         model = read_model(confirmed_model_file(opened))
         dataset, record = reload_test(opened, workers, data, test_data)
-        assessment, predictions = assess_test_rows(dataset, model)
+        assessment, predictions = assess_test_rows(opened, dataset, model)
         # The look is entered before its figures can be seen, so that no crash can hide it.
-        verdict = record_look(opened, describe_look(opened, dataset, model))
+        verdict = record_assessment(opened, assessment_look(opened, dataset, model))
         metrics = METRICS.holding({**assessment, "untouched": not verdict["earlier_looks"], "ledger": verdict})
         writer.commit("test", [metrics, TEST_PREDICTIONS.holding(predictions)], {"test": record}, workers)
     return _result(opened, was_done=False)

@@ -13,7 +13,9 @@ from enetcli.errors import InputError
 from enetcli.notices import progress
 from enetcli.rows.tables import LateTextIds, write_parquet
 from enetcli.runs.final_model import load_model
+from enetcli.runs.run import Run
 from enetcli.runs.scoring import Scoring
+from enetcli.runs.untouched import ScoredTestRows, awaits_assessment
 from enetcli.workers import Workers
 
 
@@ -48,10 +50,14 @@ def predict(
         raise InputError(f"--out is {out}; its name must end in .parquet or .csv.")
     scoring = Scoring(models, data, explain, read or {}, trust)
     refuse_output(out, force, scoring.source.path, run, times)
+    runs = (Run(Path(path)) for path in (run, times) if path is not None and Path(path).is_dir())
+    watchers = [ScoredTestRows(each, scoring.source.path) for each in runs if awaits_assessment(each)]
     with Workers(jobs) as workers, progress("Scoring") as show, replacing(out, scoring.source.files) as draft:
 
         def tables() -> Iterator[pa.Table]:
             for table in scoring.tables(workers):
+                for watcher in watchers:
+                    watcher.add(table)
                 show(scoring.rows / (scoring.source.rows or 2 * scoring.rows or 1))
                 yield table
 
@@ -60,4 +66,6 @@ def predict(
         except LateTextIds:
             scoring.has_text_ids = True
             write(draft, tables())
+        for watcher in watchers:
+            watcher.record()
     return {"out": str(out), "rows": scoring.rows, "columns": scoring.columns, **scoring.counts}

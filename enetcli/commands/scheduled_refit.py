@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from enetcli.api_types import DataLike, Result, StrPath
 from enetcli.commands.scheduler import start_workers
 from enetcli.errors import InputError
@@ -10,6 +12,7 @@ from enetcli.fitting.interactions.search import plan_like
 from enetcli.notices import log
 from enetcli.rows.columns import open_data
 from enetcli.rows.folds import refuse_no_events
+from enetcli.rows.id_spellings import respelt_id
 from enetcli.rows.load import Dataset, load_development
 from enetcli.rows.schema import Schema
 from enetcli.rows.split import Splitter
@@ -26,12 +29,13 @@ from enetcli.runs.inputs import (
     snapshot_path,
     spec_record,
 )
+from enetcli.runs.looks import origin_of
 from enetcli.runs.recipe_tables import preprocessing_table
 from enetcli.runs.records import InputRecord, ParentRecord
 from enetcli.runs.refit_stage import final_model, refit_outputs, refit_result
 from enetcli.runs.reloading import confirm_record, find_test_file, stored_reserved
 from enetcli.runs.run import Run
-from enetcli.runs.sketch import development_sketch, overlap
+from enetcli.runs.sketch import overlap, row_sample, shared_outcomes
 from enetcli.runs.writing import refuse_occupied, writing
 from enetcli.spec import Spec, dump_spec
 from enetcli.workers import Workers
@@ -55,6 +59,24 @@ def _child_spec(parent: Run, new_data: DataLike, test_data: StrPath | None, rele
     return spec
 
 
+def _refuse_changed_ids(parent: Run, dataset: Dataset, data_name: str) -> None:
+    """Raise if reserved rows seem to be there under other ids, so that they would be trained on."""
+    workers, inherited = dataset.workers, dataset.splitter.inherited
+    if inherited is None:
+        return
+    found = np.concatenate(workers.map(getattr, [(reserved, "raw_key") for reserved in dataset.reserved]))
+    if not len(lost := inherited[~np.isin(inherited, found)]):
+        return
+    gone = f"{data_name} lacks {len(lost):,} of the {len(inherited):,} ids that {parent.path} reserved"
+    remedy = f"so its test rows would be trained on.\nWrite the ids as they were, {RELEASE}"
+    for row, now, then in filter(None, workers.map(respelt_id, [(shard, lost) for shard in dataset.shards])):
+        raise InputError(f"{gone}, but has {now} in row {row}, where that run had {then}, {remedy}")
+    before, sample = parent.read(ROW_SAMPLE), row_sample(dataset)
+    is_old = "without_ids" in before and shared_outcomes(before["without_ids"], sample["without_ids"]) >= MOSTLY_OLD
+    if is_old and overlap(before["sketch"], sample["sketch"]).held < MOSTLY_OLD:
+        raise InputError(f"{gone}, but has that run's rows under other ids, {remedy}")
+
+
 def _refuse_stale(parent: Run, dataset: Dataset, data_name: str) -> None:
     """Raise if a rule such as a date cut sends every added row to the test set, so that the model learns from none."""
     spec, facts, before = dataset.spec, dataset.facts, parent.data_record
@@ -65,7 +87,7 @@ def _refuse_stale(parent: Run, dataset: Dataset, data_name: str) -> None:
         has_more_test_rows = facts["test_rows"] > before["test_rows"]
     else:
         has_more_test_rows = len(reserved) > len(inherited)
-    old_share = overlap(development_sketch(dataset), parent.read(ROW_SAMPLE)["sketch"])[0]
+    old_share = overlap(row_sample(dataset)["sketch"], parent.read(ROW_SAMPLE)["sketch"]).held
     if has_more_test_rows and old_share >= (1 if spec.data.id else MOSTLY_OLD):
         raise InputError(
             f"{spec.where('test', 'where')}: the test rule reserves all the rows that {data_name} adds: "
@@ -80,6 +102,7 @@ def _outputs(workers: Workers, parent: Run, splitter: Splitter, inputs: Inputs, 
         log.warning("%s failed its own gates, so drift is measured against a model that is not in use.", parent.path)
     schema = Schema.from_json(parent.data_record)
     dataset = load_development(workers, splitter, inputs.data, schema, inputs.test, is_new=True)
+    _refuse_changed_ids(parent, dataset, inputs.data.name)
     _refuse_stale(parent, dataset, inputs.data.name)
     refuse_no_events(dataset)
     final, old_profile = fit_final(dataset.rows, plan_like(dataset.plan, old), *parent.pair), parent.table(PROFILE)
@@ -94,6 +117,7 @@ def _outputs(workers: Workers, parent: Run, splitter: Splitter, inputs: Inputs, 
         "lambda": parent.pair[1],
         "released_test": parent.released_test or (parent.spec.test is not None and spec.test is None),
         "weight": parent.data_record["weight"],
+        "origin": origin_of(parent),
     }
     return [
         *data_outputs(dataset, inputs, snapshot, lineage),
@@ -138,10 +162,8 @@ def refit_on_new_data(
     spec, run = _child_spec(parent, new_data, test_data, release_test), Run(Path(out))
     splitter = Splitter(spec, stored_reserved(parent) if spec.test else None, has_folds=False)
     source = open_data(new_data if is_table(new_data) else spec.data.path, spec)
-    inputs, text = (
-        Inputs(source, test_source, None, splitter.columns(parent.data_record["predictors"])),
-        dump_spec(spec),
-    )
+    inputs = Inputs(source, test_source, None, splitter.columns(parent.data_record["predictors"]))
+    text = dump_spec(spec)
     records: dict[str, InputRecord] = {
         "spec": spec_record(text),
         "parent": {"path": str(parent.path.resolve()), "sha256": parent.stage_hash("refit")},

@@ -1,6 +1,7 @@
 """`verify-run`: audit a run, level by level. Nothing in it is changed."""
 
 import re
+from contextlib import suppress
 from importlib.metadata import PackageNotFoundError, version
 
 from enetcli.api_types import Result, StrPath
@@ -9,8 +10,10 @@ from enetcli.audit.findings import Findings
 from enetcli.audit.levels import LEVELS, Verdicts, audit
 from enetcli.commands.scheduler import start_workers
 from enetcli.errors import InputError
-from enetcli.runs.artifacts import MANIFEST_FILE, MANIFESTS, SPEC_FILE
+from enetcli.runs.artifacts import FIT, MANIFEST_FILE, MANIFESTS, METRICS, SPEC_FILE
+from enetcli.runs.gates import missed
 from enetcli.runs.inputs import Inputs
+from enetcli.runs.records import Gate
 from enetcli.runs.reloading import find_source, find_test_file
 from enetcli.runs.run import Run
 from enetcli.runs.software import LIBRARIES, software
@@ -40,6 +43,14 @@ def _is_same_software(environment: list[Result]) -> bool:
     return all(item["name"] == "parallel" and {*item["then"], *item["now"]} == {"jobs"} for item in environment)
 
 
+def _missed_gates(run: Run) -> list[Gate]:
+    gates = []
+    with suppress(InputError):  # the stage is absent, or a level has failed on it
+        gates += missed(run.read(FIT)["gates"])
+        gates += missed(run.read(METRICS)["gates"])
+    return gates
+
+
 def _result(run: Run, verdicts: Verdicts, environment: list[Result], rtol: float) -> Result:
     levels = {
         name: verdict.to_json() if isinstance(verdict, Findings) else {"status": "skipped", "reason": verdict}
@@ -56,6 +67,7 @@ def _result(run: Run, verdicts: Verdicts, environment: list[Result], rtol: float
         "level": held[-1] if held else None,
         "identical": "numbers" in held and levels["numbers"]["largest_difference"] == 0,
         "rtol": rtol,
+        "missed_gates": _missed_gates(run),
         "levels": levels,
         "environment": environment,
     }
@@ -89,5 +101,5 @@ def verify_run(
             if not files.differences:
                 raise
         if inputs is not None:
-            verdicts |= audit(opened, workers, inputs, _is_same_software(environment), None if quick else rtol)
+            verdicts |= audit(files, opened, workers, inputs, _is_same_software(environment), rtol, quick)
     return _result(opened, verdicts, environment, rtol)

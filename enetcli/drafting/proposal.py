@@ -9,7 +9,7 @@ from enetcli.drafting.draft import Draft
 from enetcli.drafting.leaks import find_leaks
 from enetcli.drafting.recipe import WIDE, propose_recipe, unusable
 from enetcli.drafting.response import find_exposure, find_weight, propose_response
-from enetcli.drafting.roles import propose_roles
+from enetcli.drafting.roles import propose_roles, without_marked_rows
 from enetcli.errors import InputError
 from enetcli.files import Cells, Source, infer_readings
 from enetcli.runs.gates import default_refit_limits
@@ -29,9 +29,12 @@ def _read_amount(cells: Cells, name: str) -> Column:
 
 def propose(draft: Draft, source: Source, target_name: str, exposure_name: str | None) -> dict[str, InputError]:
     """Make every choice. Return the fault of each column that could not be read."""
-    cells, unread = read_cells(source), dict[str, InputError]()
+    every_row, unread = read_cells(source), dict[str, InputError]()
+    names = [name for name in source.names if name not in (target_name, exposure_name)]
+    cells = without_marked_rows(draft, every_row, names)
+    marker = (draft.get("test", "where") or {}).get("column")
     target = _read_amount(cells, target_name)
-    columns = read_columns(cells, [name for name in source.names if name not in (target_name, exposure_name)], unread)
+    columns = read_columns(cells, [name for name in names if name != marker], unread)
     likely = _read_amount(cells, exposure_name) if exposure_name else find_exposure(columns)
     y, kept, exposure = propose_response(draft, target, likely, is_given=exposure_name is not None)
     columns = [column for column in columns if column is not exposure]
@@ -39,16 +42,16 @@ def propose(draft: Draft, source: Source, target_name: str, exposure_name: str |
     if family not in ("gaussian", "gamma"):
         nonzero = int(np.count_nonzero(y[kept]))
         events = min(nonzero, events - nonzero) if family == "binomial" else nonzero
-    development = propose_roles(draft, columns, kept, events)
+    propose_roles(draft, columns, kept, events, every_row)
 
-    taken = {*draft.set_aside, *(draft.get(*role) for role in ROLES), (draft.get("test", "where") or {}).get("column")}
+    taken = {*draft.set_aside, *(draft.get(*role) for role in ROLES)}
     columns = [column for column in columns if column.name not in taken]
     draft.set_aside |= {name: f"it could not be read: {problem}" for name, problem in unread.items()}
     draft.set_aside |= {c.name: why for c in columns if (why := unusable(c, kept, len(columns) > WIDE))}
     if (exposure_name or family == "gamma") and (cover := find_exposure(columns)):
         draft.set_aside[cover.name] = "it looks like an exposure, which is not a rating factor"
     columns = [column for column in columns if column.name not in draft.set_aside]
-    leaks, doubts = find_leaks(columns, target, y, exposure, development)
+    leaks, doubts = find_leaks(columns, target, y, exposure, kept)
     if weight := find_weight(columns, leaks):
         draft.set("data", "weight", weight.name, "a sampling weight: each row stands for this many")
         columns = [column for column in columns if column is not weight]

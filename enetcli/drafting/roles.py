@@ -5,8 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from enetcli.arrays import Bools
-from enetcli.drafting.columns import Column
+from enetcli.drafting.columns import Column, read_columns
 from enetcli.drafting.draft import Draft
+from enetcli.files.cells import Cells
+from enetcli.files.distinct import distinct
+from enetcli.files.parquet import TEXT_TYPES, value_type
+from enetcli.files.reading import Reading
 
 ID_NAMES = (
     r"id|idpol|uuid|guid|key|^(index|row|unnamed \d+)$"
@@ -65,26 +69,36 @@ def _is_id_like(column: Column) -> bool:
     )
 
 
-def _propose_splits(draft: Draft, columns: Sequence[Column], kept: Bools) -> Bools:
-    """Propose the test rows and the folds that the file gives, and return the development rows that follow."""
-    splits, development = list(filter(_is_split, columns)), kept
-    draft.set_aside |= {column.name: "it seems to split the rows, not to describe them" for column in splits}
-    for column in splits:
+def _may_mark_rows(cells: Cells, name: str) -> bool:
+    head = cells.table.column(name).slice(0, FEW_LEVELS)
+    texts = (
+        {str(value).strip().casefold() for value in head.to_pylist()} if value_type(head.type).id in TEXT_TYPES else ()
+    )
+    is_named = Column(name, Reading("number"), np.zeros(0), []).is_named(f"{TEST_FLAGS}|{TRAINING_FLAGS}")
+    return is_named or not {*TEST_LABELS, *TRAINING_LABELS}.isdisjoint(texts)
+
+
+def without_marked_rows(draft: Draft, cells: Cells, names: Sequence[str]) -> Cells:
+    """Propose the test rows that one of these columns marks, if one does, and return the other rows."""
+    for column in read_columns(cells, [name for name in names if _may_mark_rows(cells, name)], {}):
         if label := _test_label(column):
             draft.set("test", "where", {"column": column.name, "equals": label}, "the file marks its test rows")
-            development = kept & (column.x != next(value for value in column.values if column.label(value) == label))
-            del draft.set_aside[column.name]
-            break
+            return cells.take(column.x != next(value for value in column.values if column.label(value) == label))
+    return cells
+
+
+def _propose_folds(draft: Draft, columns: Sequence[Column], kept: Bools) -> None:
+    splits = list(filter(_is_split, columns))
+    draft.set_aside |= {column.name: "it seems to split the rows, not to describe them" for column in splits}
     for column in splits:
-        labels = column.x[development]
+        labels = column.x[kept]
         if column.is_named(FOLD_NAMES) and not np.isnan(labels).any() and len(np.unique(labels)) > 1:
             draft.set("folds", "column", column.name, "the file gives each row's fold")
             draft.set_aside.pop(column.name, None)
             break
-    return development
 
 
-def _propose_ids(draft: Draft, columns: Sequence[Column]) -> None:
+def _propose_ids(draft: Draft, columns: Sequence[Column], every_row: Cells) -> None:
     # Splits that the file gives need not keep a group whole.
     may_group = not (draft.get("test", "where") or draft.get("folds", "column"))
     for column in sorted(columns, key=lambda column: not column.is_named(ID_NAMES)):
@@ -93,7 +107,11 @@ def _propose_ids(draft: Draft, columns: Sequence[Column]) -> None:
             draft.set_aside[column.name] = "free text"
         elif not _is_id_like(column):
             continue
-        elif count == rows and not draft.get("data", "id"):
+        elif (
+            count == rows
+            and not draft.get("data", "id")
+            and len(distinct(every_row, column.name).texts) == len(every_row)
+        ):
             draft.set("data", "id", column.name, "differs in every row")
         elif may_group and count < rows - column.gaps and column.is_named(ID_NAMES):
             alone = f"; each of its {column.gaps:,} blank rows is a group of one" if column.gaps else ""
@@ -103,14 +121,13 @@ def _propose_ids(draft: Draft, columns: Sequence[Column]) -> None:
             draft.set_aside[column.name] = f"{count:,} different values in {rows:,} rows: an id or free text"
 
 
-def propose_roles(draft: Draft, columns: Sequence[Column], kept: Bools, events: int) -> Bools:
-    """Return the rows from which evidence about the target may be taken. `events` counts those that inform a fit."""
-    development = _propose_splits(draft, columns, kept)
-    _propose_ids(draft, [column for column in columns if not _is_split(column)])
+def propose_roles(draft: Draft, columns: Sequence[Column], kept: Bools, events: int, every_row: Cells) -> None:
+    """`events` counts the rows that inform a fit. An id must differ in `every_row`, test rows too, or cv refuses it."""
+    _propose_folds(draft, columns, kept)
+    _propose_ids(draft, [column for column in columns if not _is_split(column)], every_row)
     if not draft.get("test", "where") and events >= ENOUGH_TO_RESERVE:
         draft.set("test", "fraction", TEST_FRACTION, "reserved until evaluate-test; the latest year is a sterner test")
     if not draft.get("folds", "column"):
         draft.set("folds", "k", max(2, min(FOLDS, events)))
         if events < kept.sum():
             draft.set("folds", "stratify", True, "spreads the events evenly")
-    return development

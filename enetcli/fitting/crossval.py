@@ -40,7 +40,9 @@ class CrossValidation:
         return self.grid.nearest(self.selection["alpha"], self.selection["lambda"])
 
 
-def _fit_each(rows: Rows, plan: Plan, repeats: Sequence[TrainingSets], search: Search) -> list[list[Paths]]:
+def fit_each(
+    rows: Rows, plan: Plan, repeats: Sequence[TrainingSets], search: Search, like: Paths | None = None
+) -> list[list[Paths]]:
     """Return each repeat's fits. The grid and the tolerance rest on the declared terms alone, so all share them."""
     jobs: list[tuple[int, Plan, TrainingSets]] = []
     for repeat, sets in enumerate(repeats):
@@ -51,8 +53,8 @@ def _fit_each(rows: Rows, plan: Plan, repeats: Sequence[TrainingSets], search: S
             jobs.append((repeat, plan, sets))
     parts: list[list[Paths]] = [[] for _ in repeats]
     with progress("Fitting") as show:
-        first = None
-        if jobs[0][1] is not plan:
+        first = like
+        if first is None and jobs[0][1] is not plan:
             first = fit(rows, plan, TrainingSets.whole(rows), search.candidates, null_only=True)
         for done, (repeat, own_plan, sets) in enumerate(jobs):
             report = partial(lambda before, share: show((before + share) / len(jobs)), done)
@@ -62,7 +64,7 @@ def _fit_each(rows: Rows, plan: Plan, repeats: Sequence[TrainingSets], search: S
 
 
 def cross_validate(rows: Rows, plan: Plan, repeats: Sequence[TrainingSets], search: Search) -> CrossValidation:
-    parts = _fit_each(rows, plan, repeats, search)
+    parts = fit_each(rows, plan, repeats, search)
     scores = [Scores.joined([score(paths, search.loss) for paths in repeat]) for repeat in parts]
     mean, se = summarise([(repeat.losses, repeat.weights) for repeat in scores])
     failures = next((repeat.failures for repeat in scores if repeat.failures), [])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from enetcli.errors import InputError
+from enetcli.errors import TooLargeError
 from enetcli.fitting.grid import Candidates
 from enetcli.fitting.layout import Layout
 from enetcli.fitting.learn import Outline
@@ -51,7 +51,7 @@ def refuse_too_large(needed: int, plan: Plan, terms: Sequence[Term] = ()) -> Non
         for declared, term in zip(plan.terms, terms, strict=False):
             widths.append((term.width, declared.where, f"the term {term.name!r}"))
         width, where, name = max(widths)
-        raise InputError(
+        raise TooLargeError(
             f"{where}: this job needs about {needed / GIGABYTE:,.1f} GB of memory, and {available / GIGABYTE:,.1f} GB "
             f"are free. The most columns, {width:,}, come from {name}.\n"
             "Pool thin levels with min_weight, use fewer bands, or drop an interaction. For many rows, use --scheduler."

@@ -1,5 +1,6 @@
 """From fold losses to each candidate's mean and standard error, and to the one that is selected."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -12,6 +13,8 @@ from enetcli.terms.stored import Pair
 TIE = 1e-9
 """Means within this relative distance are equal."""
 TIE_BREAK = "the larger lambda, then the larger alpha"
+FALSE_ALARMS = 0.075
+"""The most often that equally good recipes should differ by two standard errors."""
 
 Rule = Literal["best", "1se"]
 
@@ -27,6 +30,7 @@ class Selection(ScoredPair):
     loss: str
     rule: Rule
     tie_break: str | None
+    """Format 1 has it only where there was a tie."""
     tied: int
     at_grid_edge: bool
     at_largest_lambda: bool
@@ -51,6 +55,20 @@ def summarise(repeats: Sequence[tuple[Floats, Floats]]) -> tuple[Floats, Floats]
     mean, se = np.mean(means, axis=0), np.sqrt(np.mean(variances, axis=0))
     is_sound = np.isfinite(mean) & np.isfinite(se)
     return np.where(is_sound, mean, np.nan), np.where(is_sound, se, np.nan)
+
+
+def paired_summary(gaps: Floats, weights: Floats) -> tuple[float, float]:
+    """Return the mean of the [repeats, folds] differences between two recipes' losses, and its standard error.
+
+    Folds share training rows, so their spread understates the error. It is widened as in Nadeau and Bengio (2003),
+    "Inference for the generalization error", and again where so few folds leave the spread itself in doubt.
+    """
+    from scipy.special import stdtrit
+
+    (mean,), (se,) = summarise(list(zip(gaps[:, :, None], weights, strict=True)))
+    repeats, folds = gaps.shape
+    doubt = max(1.0, float(stdtrit(repeats * (folds - 1), 1 - FALSE_ALARMS / 2)) / 2)
+    return float(mean), float(se) * math.sqrt(1 + folds / (folds - 1)) * doubt
 
 
 def _least(alphas: Floats, lambdas: Floats, badness: Floats) -> tuple[int, int]:
@@ -79,7 +97,7 @@ def select(alphas: Floats, lambdas: Floats, mean: Floats, se: Floats, loss: Loss
         **scored(chosen),
         "loss": loss.name,
         "rule": rule,
-        "tie_break": TIE_BREAK if tied > 1 else None,
+        "tie_break": TIE_BREAK,
         "tied": tied,
         "at_grid_edge": bool(len(path) > 1 and 0 < lambdas[best] == path.min()),
         "at_largest_lambda": bool(len(path) > 1 and lambdas[best] == path.max()),

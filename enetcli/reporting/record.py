@@ -13,14 +13,17 @@ from enetcli.runs.artifacts import (
     DRIFT,
     FIT,
     METRICS,
+    NESTED,
     SELECTION,
     SPEC_FILE,
     SUMMARY,
 )
-from enetcli.runs.attention import ERRORS_AN_INTERVAL, NO_GAIN, attention, findings_of_test
+from enetcli.runs.attention import ERRORS, ERRORS_AN_INTERVAL, NO_GAIN, attention, findings_of_test, sampling_error
 from enetcli.runs.contrast import selected_losses
+from enetcli.runs.looks import describe_look
 from enetcli.runs.records import FitRecord, MetricsRecord, SelectionRecord
 from enetcli.runs.run import Run
+from enetcli.runs.untouched import later_looks, ledgers_of
 from enetcli.terms.model import INTERCEPT
 
 MOST_COEFFICIENTS, MOST_SPEC_CHARACTERS = 300, 12_000
@@ -52,7 +55,8 @@ def _verdict(metrics: MetricsRecord | None, skill: Skill | None) -> str | None:
     if metrics and any(findings_of_test(metrics, skill)):
         return "mixed"
     if metrics:
-        least = (metrics["intervals"]["deviance_explained"] or [0.0])[0]
+        ends = metrics["intervals"]["deviance_explained"]
+        least = ends[0] if ends else explained - ERRORS * sampling_error(metrics, "deviance_explained")
     else:
         least = explained - ERRORS_AN_INTERVAL / 2 * figures["deviance_explained_se"]
     return "well" if least > 0 else "unclear"
@@ -63,6 +67,11 @@ def _found_folds(selection: SelectionRecord | None, fit: FitRecord | None) -> di
     if selection is None:
         return {}
     return dict.fromkeys(fit.get("found", []) if fit else [], 0) | selection.get("found_folds", {})
+
+
+def _looks(run: Run, metrics: MetricsRecord) -> list[tuple[str, str]]:
+    by_time = {"Earlier": metrics["ledger"]["earlier_looks"], "Later": later_looks(run, ledgers_of(run))}
+    return [(when, describe_look(look)) for when, looks in by_time.items() for look in looks]
 
 
 def read_record(run: Run) -> dict[str, Any]:
@@ -81,6 +90,7 @@ def read_record(run: Run) -> dict[str, Any]:
         "hash": run.hash,
         "stages": [{**run.manifest(stage), "hash": run.stage_hash(stage)} for stage in run.stages],
         "selection": selection,
+        "nested": run.optional(NESTED),
         "likelihood": run.spec.model.likelihood,
         "is_higher_better": LOSSES[run.spec.tuning.loss].is_higher_better,
         "folds": selected_losses(run).to_pylist() if has_cv else [],
@@ -94,6 +104,7 @@ def read_record(run: Run) -> dict[str, Any]:
         ],
         "coefficients": _coefficients(run) if run.has("refit") else [],
         "metrics": metrics,
+        "looks": _looks(run, metrics) if metrics else [],
         "skill": skill,
         "verdict": _verdict(metrics, skill),
         "attention": attention(run),

@@ -36,6 +36,7 @@ class RowFacts(RowCounts):
     test_content: NotRequired[str | None]
     """None if some test row could not be read."""
     test_order: NotRequired[str | None]
+    copied_test_share: NotRequired[float]
     target_labels: NotRequired[list[str]]
     """With data.positive."""
 

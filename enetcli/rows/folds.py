@@ -10,12 +10,14 @@ import pyarrow as pa
 
 from enetcli.arrays import Ints
 from enetcli.errors import InputError
+from enetcli.fitting.nested import refuse_unnestable
 from enetcli.fitting.rows import FoldTotals, TrainingSets, fold_totals, why_unusable
 from enetcli.glm.losses import LOSSES
 from enetcli.rows.generated_folds import seeded_folds, time_blocks
 from enetcli.rows.given_folds import file_folds, vector_folds
 from enetcli.rows.load import Dataset
 from enetcli.rows.overlaps import examples, straddling
+from enetcli.rows.planning import make_search
 from enetcli.rows.shard import Shard
 from enetcli.rows.shuffle import Keyed, reduce_by_key
 from enetcli.rows.tables import row_table
@@ -126,6 +128,8 @@ def _folding(dataset: Dataset, repeat: int, labels: FoldLabels, codes: list[Ints
         raise InputError(f"{where}: {names[fold]} has no rows with any weight.\nUse fewer folds than rows or groups.")
     if fault := why_unusable(sets, totals, dataset.plan.likelihood.family, LOSSES[spec.tuning.loss]):
         raise InputError(f"{where}: {fault}.\nUse fewer folds, or generated ones with stratify: true.")
+    if spec.tuning.nested:
+        refuse_unnestable(dataset.rows, dataset.plan, sets, make_search(spec), spec.where("tuning", "nested"))
     return Folding(repeat, labels, sets, totals)
 
 

@@ -20,7 +20,7 @@ from enetcli.rows.events import why_labels_are_wrong, why_test_labels_differ
 from enetcli.rows.facts import RowFacts, RowSums
 from enetcli.rows.fingerprints import fingerprint_sums
 from enetcli.rows.mistakes import conditions_of, refuse_empty_test, refuse_exposure_twice, refuse_misspelt_conditions
-from enetcli.rows.overlaps import Reserved, refuse_repeated_ids, refuse_shared
+from enetcli.rows.overlaps import Reserved, contents, copied_share, may_have_copies, refuse_repeated_ids, refuse_shared
 from enetcli.rows.planning import make_plan
 from enetcli.rows.schema import Schema, StoredSchema
 from enetcli.rows.settling import SplitCells, no_rows, settle_schema, split_piece
@@ -114,16 +114,17 @@ class _PieceLoader:
     def _reserve(self, cells: Cells) -> tuple[Reserved, RowSums]:
         """A fault in a test row must not stop a fit, so it is only counted here."""
         data, sums = self.splitter.spec.data, RowSums(test_rows=len(cells))
+        content = None
         if self.with_fingerprints and len(cells):
             try:
-                sums.test_content, sums.test_order = fingerprint_sums(self._shard(cells, with_folds=False))
+                sums.test_content, sums.test_order = fingerprint_sums(shard := self._shard(cells, with_folds=False))
+                content = contents(shard, is_test=True) if may_have_copies(self.splitter.spec) else None
                 sums.test_labels = self._target_labels(cells)
             except InputError as problem:
                 sums.test_faults = (str(problem),)
         raw_key = keys(cells, data.id, None) if data.id else None
-        return Reserved(
-            self._keys(cells, data.id), self._keys(cells, [data.group] if data.group else [], is_group=True), raw_key
-        ), sums
+        group_key = self._keys(cells, [data.group] if data.group else [], is_group=True)
+        return Reserved(self._keys(cells, data.id), group_key, raw_key, content), sums
 
     def development(self, piece: Piece | SplitCells, with_texts: bool) -> _Loaded:
         split = piece if isinstance(piece, SplitCells) else split_piece(piece, self.splitter, with_texts)
@@ -214,6 +215,10 @@ def load_development(
             refuse_shared(workers, spec, shards, reserved, total.rows + total.test_rows)
         refuse_repeated_ids(workers, spec, shards, total.rows, source.name)
     facts = total.facts(spec.data.cap is not None, loader.with_fingerprints)
+    if not is_known and total.test_rows and not total.test_faults and may_have_copies(spec):
+        with_test_rows = [side_rows for side_rows, sums in zip(reserved, by_piece, strict=True) if sums.test_rows]
+        if copied := copied_share(workers, shards, with_test_rows, total.rows + total.test_rows):
+            facts["copied_test_share"] = copied
     return Dataset(workers, splitter, schema, plan, shards, [s.rows for s in by_piece if s.rows], facts, reserved)
 
 

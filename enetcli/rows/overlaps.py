@@ -1,11 +1,12 @@
-"""Refusals that need all rows at once: repeated ids, and ids or groups on both sides of a split."""
+"""Checks that need all rows at once: repeated ids, and ids, groups or whole rows on both sides of a split."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from enetcli.arrays import Ints, Keys
+from enetcli.arrays import Bools, Ints, Keys
 from enetcli.errors import InputError
+from enetcli.rows.fingerprints import content_keys
 from enetcli.rows.shard import Shard
 from enetcli.rows.shuffle import Keyed, reduce_by_key
 from enetcli.spec import Spec
@@ -13,6 +14,7 @@ from enetcli.workers import Workers
 
 SUSPECTS = 20
 """Keys followed up. Two different ids share a key about once in 2^64 pairs, so the ids themselves decide."""
+LEAST_COPIED, FEWEST_COPIES = 0.05, 5
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Reserved:
     group_key: Keys | None
     raw_key: Keys | None
     """Of the untyped ids, as `Splitter.inherited` takes them."""
+    content: Keyed | None = None
+    """From `contents`, if the rows could be copies of development rows."""
 
 
 def _repeated(bucket: int, keys: Keys) -> Keys:
@@ -95,3 +99,41 @@ def refuse_shared(workers: Workers, spec: Spec, shards: list[Shard], reserved: l
                 f"{spec.where('test')}: the {what} {label}, in row {places[0]}, is among both the development and the "
                 f"test rows; {sum(map(len, suspects_by_bucket)):,} are shared in all.\n{remedy}"
             )
+
+
+def may_have_copies(spec: Spec) -> bool:
+    """Return whether a row could be on both sides of the split with no id to give it away."""
+    return spec.test is not None and spec.test.fraction is None and (spec.test.path is not None or not spec.data.id)
+
+
+def contents(shard: Shard, is_test: bool) -> Keyed:
+    """Return a hash of each row's values, its side, and whether its target is other than 0 and other than 1."""
+    return (
+        content_keys(shard, with_identity=False),
+        np.full(len(shard.y), is_test),
+        shard.target != 0,
+        shard.target != 1,
+    )
+
+
+def _count_twins(bucket: int, keys: Keys, is_test: Bools, *subsets: Bools) -> list[list[int]]:
+    counts = []
+    for subset in subsets:
+        known, times = np.unique(keys[subset & ~is_test], return_counts=True)
+        is_copy = np.isin(keys[subset & is_test], known)
+        counts.append([int(is_copy.sum()), len(is_copy), int(times[times > 1].sum()), int(times.sum())])
+    return counts
+
+
+def copied_share(workers: Workers, shards: list[Shard], reserved: list[Reserved], rows: int) -> float:
+    """Return the share of the test rows that repeat a development row in every value, or 0 if chance explains it.
+
+    A renewed policy may well repeat with the usual outcome, be that 0 or 1, so the other outcomes must repeat too.
+    """
+    keyed = workers.hold(contents, [(shard, False) for shard in shards])
+    keyed += workers.hold(getattr, [(side_rows, "content") for side_rows in reserved])
+    shares = []
+    for copies, tested, twins, known in np.sum(reduce_by_key(workers, keyed, rows, _count_twins), axis=0).tolist():
+        is_clear = copies >= max(FEWEST_COPIES, tested * (LEAST_COPIED + 2 * twins / max(1, known)))
+        shares.append(copies / tested if is_clear else 0.0)
+    return min(shares)

@@ -88,15 +88,19 @@ def _gate_findings(run: Run, stage: str, gates: list[Gate]) -> Iterator[str]:
         )
 
 
+def sampling_error(metrics: MetricsRecord, name: str) -> float:
+    """Return the standard error that the test rows show of a figure. Format 1 has only its interval."""
+    low, high = metrics["intervals"][name] or (0.0, math.inf)
+    return metrics.get("standard_errors", {}).get(name, (high - low) / ERRORS_AN_INTERVAL)
+
+
 def _standard_error(metrics: MetricsRecord, name: str, in_development: float, development_rows: int) -> float:
     """Return the error of a test figure's distance from its development value.
 
     A test set that happens to lack large claims understates its own error, so the development rows' is a floor.
     """
-    low, high = metrics["intervals"][name] or (0.0, math.inf)
-    by_bootstrap = (high - low) / ERRORS_AN_INTERVAL
     scaled = in_development * math.sqrt(development_rows / metrics["rows"])
-    return math.hypot(max(by_bootstrap, scaled), in_development)
+    return math.hypot(max(sampling_error(metrics, name), scaled), in_development)
 
 
 def findings_of_test(metrics: MetricsRecord, skill: Skill | None) -> Iterator[str]:
@@ -121,9 +125,10 @@ def findings_of_test(metrics: MetricsRecord, skill: Skill | None) -> Iterator[st
             )
     error = _standard_error(metrics, "actual_to_expected", known["total_se"], known["rows"])
     if ratio is not None and abs(ratio - 1) > max(ERRORS * error, NO_GAIN):
-        low, high = metrics["intervals"]["actual_to_expected"] or (ratio, ratio)
+        ends = metrics["intervals"]["actual_to_expected"]
+        interval = f" ({ends[0]:.1%} to {ends[1]:.1%})" if ends else ""
         yield (
-            f"On the test rows the actual total is {ratio:.1%} of the expected ({low:.1%} to {high:.1%}), so the "
+            f"On the test rows the actual total is {ratio:.1%} of the expected{interval}, so the "
             "level of the prices is off. Check for a trend, or for claims that are not yet reported, and adjust the "
             "base rate."
         )
@@ -187,10 +192,15 @@ def _findings(run: Run) -> Iterator[str]:
     of_cv, of_refit = run.optional(artifacts.CV_DIAGNOSTICS), run.optional(artifacts.REFIT_DIAGNOSTICS)
     skill = of_cv["skill"] if of_cv else None
     yield from _gate_findings(run, "refit", missed(fit["gates"]) if fit else [])
+    if not metrics and (copied := run.data_record.get("copied_test_share")):
+        yield (
+            f"{copied:.0%} of the test rows are copies of development rows, so they cannot assess the model. Remove "
+            "them from one side, and run cv again."
+        )
     if metrics:
         yield from _gate_findings(run, "test", missed(metrics["gates"]))
         yield from findings_of_test(metrics, skill)
-        if not metrics["untouched"]:
+        if not metrics["untouched"] or metrics["ledger"].get("scored_before"):
             yield metrics["ledger"]["meaning"]
     if not (fit["nonzero"] if fit else selection and any(selection["term_folds"].values())):
         yield (

@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 
 from enetcli.api_types import Result
 from enetcli.arrays import Bools, Floats, Keys
-from enetcli.fitting.selection import summarise
+from enetcli.fitting.selection import paired_summary
 from enetcli.rows.shuffle import reduce_by_key
 from enetcli.rows.tables import id_name
 from enetcli.runs.artifacts import FOLD_LOSSES, FOLDS, OUT_OF_FOLD
@@ -34,17 +34,12 @@ def selected_losses(run: Run) -> pa.Table:
 
 
 def paired_difference(first: Run, second: Run) -> Result:
-    """Return the second's loss less the first's, each at its selected pair, summarised over folds as a loss is."""
+    """Return the second's loss less the first's, each at its selected pair."""
     tables = selected_losses(first), selected_losses(second)
     repeats = len(pc.unique(tables[0]["repeat"]))
-    gaps = (tables[1]["loss"].to_numpy() - tables[0]["loss"].to_numpy()).reshape(repeats, -1, 1)
-    (mean,), (se,) = summarise(list(zip(gaps, tables[0]["weight"].to_numpy().reshape(repeats, -1), strict=True)))
-    return {
-        "loss": first.spec.tuning.loss,
-        "difference": float(mean),
-        "se": float(se),
-        "by_fold": gaps.ravel().tolist(),
-    }
+    gaps = (tables[1]["loss"].to_numpy() - tables[0]["loss"].to_numpy()).reshape(repeats, -1)
+    mean, se = paired_summary(gaps, tables[0]["weight"].to_numpy().reshape(repeats, -1))
+    return {"loss": first.spec.tuning.loss, "difference": mean, "se": se, "by_fold": gaps.ravel().tolist()}
 
 
 def describe_change(sums: Floats) -> Result:

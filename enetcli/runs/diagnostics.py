@@ -7,18 +7,21 @@ from itertools import compress
 import numpy as np
 
 from enetcli.arrays import Floats
-from enetcli.fitting.metrics import ScoredRows
+from enetcli.fitting.intervals import TailSums, tail_sums
+from enetcli.fitting.metrics import ScoredRows, row_figures
 from enetcli.fitting.misfit import Misfit, OutOfFold, Skill
 from enetcli.fitting.recipe import Recipe
 from enetcli.glm.likelihood import Likelihood
+from enetcli.glm.losses import LOSSES
 from enetcli.glm.transforms import TARGET_LINKS
 from enetcli.mixing import mix
 from enetcli.rows.load import Dataset
 from enetcli.rows.shard import Shard
+from enetcli.runs.final_model import FinalModel
 from enetcli.runs.records import RefitDiagnostics, ThinRelativity
 from enetcli.terms.encoding import OTHER, Encoding
 from enetcli.terms.encodings.levels import Levels, bin_labels
-from enetcli.terms.model import FittedTerm, Model
+from enetcli.terms.model import FittedTerm
 from enetcli.terms.predictors import Coded
 from enetcli.terms.term import Term
 
@@ -111,7 +114,18 @@ def _thin_cell(fitted: FittedTerm, weight: Floats, claims: Floats) -> ThinRelati
     )
 
 
-def refit_diagnostics(dataset: Dataset, model: Model, recipe: Recipe) -> RefitDiagnostics:
+def _tails(shard: Shard, model: FinalModel) -> TailSums:
+    rows = ScoredRows.of(shard, model.eta(shard.predictors, shard.offset), shard.unit)
+    return tail_sums(row_figures(model, model.null_intercept, rows, LOSSES.values()), rows.weight)
+
+
+def _development_tails(dataset: Dataset, model: FinalModel) -> TailSums:
+    by_shard = dataset.workers.map(_tails, [(shard, model) for shard in dataset.shards])
+    totals = {name: np.sum([sums[name] for sums in by_shard], axis=0) for name in by_shard[0]}
+    return {name: total.tolist() for name, total in totals.items() if np.isfinite(total).all()}
+
+
+def refit_diagnostics(dataset: Dataset, model: FinalModel, recipe: Recipe) -> RefitDiagnostics:
     thin, lines = [], dataset.plan.linear_places
     for fitted in model.priced_terms if model.output_link.name != "identity" else ():
         term = fitted.term
@@ -120,4 +134,7 @@ def refit_diagnostics(dataset: Dataset, model: Model, recipe: Recipe) -> RefitDi
             calls = [(shard, term, model.likelihood) for shard in dataset.shards]
             sums = np.sum(dataset.workers.map(_claims_by_cell, calls), axis=0)
             thin.append(_thin_cell(fitted, sums[0], sums[1:]))
-    return RefitDiagnostics(empty_terms=empty_terms([recipe]), thin_relativities=list(filter(None, thin)))
+    record = RefitDiagnostics(empty_terms=empty_terms([recipe]), thin_relativities=list(filter(None, thin)))
+    if dataset.spec.test:
+        record["tails"] = _development_tails(dataset, model)
+    return record

@@ -6,7 +6,8 @@ from enetcli.errors import InputError
 
 RUN_FORMAT = 2
 """Of each stage of a run, and of a model."""
-LEDGER_FORMAT = 1
+LEDGER_FORMAT = 2
+"""Of each entry."""
 
 
 def refuse_newer(version: int, path: Path, newest: int = RUN_FORMAT) -> None:

@@ -1,143 +1,115 @@
-"""The ledger of looks at test rows: one line of JSON for each, only ever appended."""
+"""The ledger files: one line of JSON for each look at some outcomes, only ever appended."""
 
-import hashlib
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from filelock import lock_descriptor
 
 from enetcli.atomic import flush
 from enetcli.errors import InputError
-from enetcli.rows.load import Dataset
 from enetcli.runs.formats import LEDGER_FORMAT, refuse_newer
-from enetcli.runs.records import EarlierLook, LedgerVerdict, Look, checked
-from enetcli.runs.run import Run, now
-from enetcli.runs.sketch import RowName, distinct_share, overlap, sketch
-from enetcli.terms.model import Model
+from enetcli.runs.records import Look, ScoringNote, checked
+from enetcli.runs.run import Run
+from enetcli.spec import Spec
 
 DEFAULT_NAME = "test-looks.jsonl"
 ENTRY_START = b'{"format"'
-LARGELY = 0.5
-"""From this share of shared rows, two test sets count as the same."""
-AGREEMENT = 0.98
-"""Rows at the same places of two files are the same rows only if this share of their targets agree."""
-TELLING = 0.9
-"""Contents identify rows only if this share of them are distinct."""
+DEEPEST = 3
+"""Ledgers are looked for this many folders down."""
+KEYS_BY_KIND = {None: {"tuning"}, "tuning": {"usual", "events", "ranks"}}
+KEYS_BY_KIND["assessment"] = {*KEYS_BY_KIND["tuning"], "tuning", "origin", "predictions", "earlier_looks"}
 
 
-def describe_look(run: Run, dataset: Dataset, model: Model) -> Look:
-    """Return a look at these rows. Its `tuning` hashes every choice made, so a scheduled refit keeps its parent's."""
-    spec = run.spec
-    unused = {"path", "read", "ignore", "id", "group"}
-    # Ledgers hold these hashes for good, so a setting is left out at the value that it had by default in format 1.
-    model_keys = spec.model.model_dump(
-        mode="json", exclude={"tolerance", "standardize", "balance"}, exclude_defaults=True
-    )
-    for key, first_default in (("standardize", True), ("balance", False)):
-        if (value := getattr(spec.model, key)) != first_default:
-            model_keys[key] = value
-    if held := [item.interact for item in spec.monotone_interactions(dataset.schema.predictors) if item.keep_monotone]:
-        model_keys["keep_monotone"] = held
-    choices = [
-        spec.data.model_dump(mode="json", exclude=unused, exclude_defaults=True),
-        [
-            item.model_dump(mode="json", exclude={"columns", "keep_monotone"}, exclude_defaults=True)
-            for item in spec.recipe
-        ],
-        [sorted(columns) for columns in dataset.schema.predictors],
-        model_keys,
-        f"{model.alpha:.6g} {model.lambda_:.6g}",
-    ]
-    kinds: list[RowName] = ["place", "content", "id"] if spec.data.id else ["place", "content"]
-    return {
-        "format": LEDGER_FORMAT,
-        "time": now(),
-        "run": str(run.path.resolve()),
-        "target": spec.data.target.casefold(),
-        "alpha": model.alpha,
-        "lambda": model.lambda_,
-        "tuning": hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest(),
-        "id": [name.casefold() for name in spec.data.id],
-        "rows": {kind: sketch(dataset, kind) for kind in kinds},
-    }
+@dataclass(frozen=True)
+class Ledger:
+    path: Path
+    looks: list[Look]
+    scorings: list[ScoringNote]
+
+    @classmethod
+    def parse(cls, content: bytes, path: Path) -> "Ledger":
+        """A last line with no end was cut off before its look took place, and does not count."""
+        ledger = cls(path, [], [])
+        for number, line in enumerate(content.split(b"\n")[:-1], 1):
+            try:
+                stored = json.loads(line)
+                refuse_newer(stored["format"], path, LEDGER_FORMAT)
+                if stored.get("kind") == "scoring":
+                    ledger.scorings.append(checked(ScoringNote, stored))
+                elif absent := KEYS_BY_KIND[stored.get("kind")] - stored.keys():
+                    raise KeyError(min(absent))
+                else:
+                    ledger.looks.append(checked(Look, stored))
+            except (ValueError, LookupError, TypeError) as problem:
+                raise InputError(
+                    f"{path}:{number} is not a ledger entry ({problem}).\nRestore the ledger from a copy."
+                ) from None
+        return ledger
 
 
-def _shared(look: Look, earlier: Look) -> float:
-    """Return the share of this look's rows that the earlier one saw."""
-    ours, theirs = look["rows"], earlier["rows"]
-    if look["id"] and look["id"] == earlier["id"]:
-        by_identity = overlap(ours["id"], theirs["id"])[1]
-    else:
-        places, agreeing = overlap(ours["place"], theirs["place"])
-        by_identity = agreeing if agreeing >= AGREEMENT * places else 0.0
-    if distinct_share(ours["content"]) < TELLING:
-        return by_identity
-    return max(by_identity, overlap(ours["content"], theirs["content"])[1])
+def ledger_path(run: Run, spec: Spec) -> Path:
+    return (spec.test and spec.test.ledger) or run.path.resolve().parent / DEFAULT_NAME
 
 
-def earlier_looks(look: Look, entries: list[Look]) -> list[EarlierLook]:
-    """Return the first look by each differently tuned model of this target at largely these rows."""
-    by_tuning: dict[str, EarlierLook] = {}
-    for entry in entries:
-        is_rival = entry["target"] == look["target"] and entry["tuning"] != look["tuning"]
-        if is_rival and entry["tuning"] not in by_tuning and (shared := _shared(look, entry)) >= LARGELY:
-            by_tuning[entry["tuning"]] = {
-                "run": entry["run"],
-                "time": entry["time"],
-                "alpha": entry["alpha"],
-                "lambda": entry["lambda"],
-                "shared": shared,
-            }
-    return list(by_tuning.values())
+def _folders_below(folder: Path, depth: int) -> Iterator[Path]:
+    yield folder
+    with suppress(OSError):
+        for child in sorted(folder.iterdir()) if depth else ():
+            if child.name[0] != "." and child.is_dir() and not child.is_symlink() and not Run(child).stages:
+                yield from _folders_below(child, depth - 1)
 
 
-def parse_entries(content: bytes, path: Path) -> list[Look]:
-    """Return a ledger's looks. A last line with no end was cut off before its look took place, and does not count."""
-    entries = []
-    for number, line in enumerate(content.split(b"\n")[:-1], 1):
-        try:
-            stored = json.loads(line)
-            refuse_newer(stored["format"], path, LEDGER_FORMAT)
-            entries.append(checked(Look, stored))
-        except (ValueError, LookupError, TypeError) as problem:
-            raise InputError(
-                f"{path}:{number} is not a ledger entry ({problem}).\nRestore the ledger from a copy."
-            ) from None
-    return entries
+def _nearby_paths(run: Run) -> Iterator[Path]:
+    """Yield the default places above a run, and those in its tree of runs, which starts beside its data's folder."""
+    place, data = run.path.resolve(), run.spec.data.path.resolve()
+    branch = [folder for folder in place.parents if not data.is_relative_to(folder)]
+    has_project = branch and branch[-1].parent != Path(place.anchor)
+    tops = dict.fromkeys([place.parent, *(branch[-1:] if has_project else [])])
+    for folder in (*place.parents, *(folder for top in tops for folder in _folders_below(top, DEEPEST))):
+        yield folder / DEFAULT_NAME
 
 
-def _meaning(path: Path, since: str, earlier: list[EarlierLook], is_new: bool) -> str:
-    if earlier:
-        return (
-            f"These test rows were already used to assess differently tuned models of this target ({len(earlier)}). "
-            "If that guided any choice, these figures are optimistic: only fresh rows give an unbiased estimate."
-        )
-    reach = (
-        "It began with this assessment, so it knows of nothing before." if is_new else "It knows of no other ledger."
-    )
-    return f"No other model of this target was assessed on these rows, says {path}, kept since {since}. {reach}"
+def nearby_ledgers(run: Run, *named: Path, apart_from: Path | None = None) -> list[Ledger]:
+    """Read the named ledgers, and any round the run, as far as they are there and may be read."""
+    paths = dict.fromkeys(path.resolve() for path in (*named, *_nearby_paths(run)) if os.access(path, os.R_OK))
+    return [Ledger.parse(path.read_bytes(), path) for path in paths if path.is_file() and path != apart_from]
 
 
-def record_look(run: Run, look: Look) -> LedgerVerdict:
-    """Enter a look, unless the same one is there, and return what the ledger knew before it."""
-    path = (run.spec.test and run.spec.test.ledger) or run.path.resolve().parent / DEFAULT_NAME
+@dataclass(frozen=True)
+class LockedLedger:
+    path: Path
+    file: BinaryIO
+    content: bytes
+
+    def append(self, entry: Look | ScoringNote) -> None:
+        if (whole_lines := self.content.rfind(b"\n") + 1) < len(self.content):
+            self.file.truncate(whole_lines)
+        self.file.write(json.dumps(entry).encode() + b"\n")
+        self.file.flush()
+        os.fsync(self.file.fileno())
+        flush(self.path.parent)
+
+    def append_once(self, entry: Look | ScoringNote, from_key: str) -> bool:
+        """Append an entry, unless one is there that is the same from this key on. Return whether it was new."""
+        line = json.dumps(entry).encode() + b"\n"
+        if is_new := line[line.index(f'"{from_key}": '.encode()) :] not in self.content:
+            self.append(entry)
+        return is_new
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[LockedLedger]:
+    """The file is locked, read and written through one descriptor, as network shares need."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+b") as file:
         lock_descriptor(file.fileno())
         file.seek(0)
         content = file.read()
-        entries, whole_lines = parse_entries(content, path), content.rfind(b"\n") + 1
-        if not ENTRY_START.startswith(content[whole_lines:][: len(ENTRY_START)]):
+        if not all(ENTRY_START.startswith(line[: len(ENTRY_START)]) for line in content.split(b"\n")):
             raise InputError(f"{path} is not a ledger.\nGive test.ledger a new file, or one that enetcli wrote.")
-        seen = [(entry["target"], entry["tuning"], entry["rows"]) for entry in entries]
-        if (look["target"], look["tuning"], look["rows"]) not in seen:
-            if whole_lines < len(content):
-                file.truncate(whole_lines)
-            file.write(json.dumps(look).encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-            flush(path.parent)
-    since, earlier = (entries or [look])[0]["time"], earlier_looks(look, entries)
-    meaning = _meaning(path, since, earlier, is_new=not entries)
-    return LedgerVerdict(path=str(path), since=since, entries=len(entries), earlier_looks=earlier, meaning=meaning)
+        yield LockedLedger(path, file, content)

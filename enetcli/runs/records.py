@@ -1,11 +1,12 @@
 """What each JSON file of a run holds. docs/run-directory.md explains the keys."""
 
 from functools import cache
-from typing import Any, NotRequired, TypeVar
+from typing import Any, Literal, NotRequired, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
+from enetcli.fitting.intervals import TailSums
 from enetcli.fitting.misfit import Misfit, Skill
 from enetcli.fitting.selection import Selection
 from enetcli.rows.customers import RepeatedCustomers
@@ -39,6 +40,7 @@ class ParentRecord(Pair):
     hash: str
     released_test: bool
     weight: NotRequired[float]
+    origin: NotRequired[str]
 
 
 class DataRecord(RowFacts, StoredSchema):
@@ -73,6 +75,8 @@ class ThinRelativity(TypedDict):
 class RefitDiagnostics(TypedDict):
     empty_terms: list[str]
     thin_relativities: list[ThinRelativity]
+    tails: NotRequired[TailSums]
+    """Those of the development rows, if there are test rows."""
 
 
 class FoldName(TypedDict):
@@ -82,6 +86,18 @@ class FoldName(TypedDict):
 
 class FoldEncodings(FoldName):
     terms: list[list[StoredEncoding]]
+
+
+class NestedFold(FoldName, Pair):
+    loss: float | None
+    weight: float
+
+
+class NestedRecord(TypedDict):
+    loss: str
+    mean: float | None
+    se: float | None
+    folds: list[NestedFold]
 
 
 class FoldModelRecord(FoldName, StoredModel):
@@ -136,8 +152,19 @@ class FitRecord(Pair):
     gates: list[Gate]
 
 
+class Sketches(TypedDict):
+    """See sketch.py. Each sketch stands under the name of what its rows are known by. Format 1 has only `rows`."""
+
+    usual: NotRequired[int]
+    rows: dict[str, str]
+    events: NotRequired[dict[str, str]]
+    ranks: NotRequired[dict[str, str]]
+
+
 class RowSample(TypedDict):
     sketch: str
+    without_ids: NotRequired[Sketches]
+    """If reserved rows are known by their ids, so that a later refit can tell that those have changed."""
 
 
 class LevelChanges(TypedDict):
@@ -181,21 +208,41 @@ class AssessmentRecord(CapFacts):
     weight: float
     zero_weight_rows: int
     intervals: dict[str, list[float] | None]
+    no_interval: NotRequired[dict[str, str]]
+    standard_errors: NotRequired[dict[str, float]]
     bootstrap: Bootstrap
     gates: list[Gate]
 
 
-class EarlierLook(Pair):
+LookKind = Literal["tuning", "training", "assessment"]
+
+
+class OtherLook(Pair):
+    kind: NotRequired[LookKind]
     run: str
     time: str
     shared: float
+
+
+class ScoringNote(TypedDict):
+    """A line of a ledger, for test rows that `predict` scored before their assessment."""
+
+    format: int
+    kind: Literal["scoring"]
+    time: str
+    run: str
+    split: str
+    rows: int
 
 
 class LedgerVerdict(TypedDict):
     path: str
     since: str
     entries: int
-    earlier_looks: list[EarlierLook]
+    others: NotRequired[list[str]]
+    predictions: NotRequired[list[float]]
+    earlier_looks: list[OtherLook]
+    scored_before: NotRequired[list[ScoringNote]]
     meaning: str
 
 
@@ -204,16 +251,20 @@ class MetricsRecord(AssessmentRecord):
     ledger: LedgerVerdict
 
 
-class Look(Pair):
-    """One line of a test ledger."""
+class Look(Pair, Sketches):
+    """A line of a ledger, for outcomes that were tuned on or assessed. Format 1 has only assessments, and no `kind`."""
 
     format: int
+    kind: NotRequired[LookKind]
     time: str
     run: str
     target: str
-    tuning: str
     id: list[str]
-    rows: dict[str, str]
+    tuning: NotRequired[str]
+    origin: NotRequired[str]
+    predictions: NotRequired[list[float]]
+    """A few sums over the test rows, by which a model is known whatever its columns are called."""
+    earlier_looks: NotRequired[list[OtherLook]]
 
 
 class Acceptance(TypedDict):

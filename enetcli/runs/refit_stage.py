@@ -20,7 +20,7 @@ from enetcli.runs.profile import deciles, profile
 from enetcli.runs.recipe_tables import coefficient_table, preprocessing_table
 from enetcli.runs.records import FitRecord, Gate
 from enetcli.runs.run import Run
-from enetcli.runs.sketch import development_sketch
+from enetcli.runs.sketch import row_sample
 from enetcli.runs.spelt_recipe import recipe_text
 
 
@@ -70,7 +70,7 @@ def refit_outputs(
         artifacts.RECIPE.copying(recipe_text(dataset, final.model).encode()),
         artifacts.PREPROCESSING.holding(preprocessing_table(final.recipe)),
         artifacts.PROFILE.holding(profile(dataset, deciles(dataset))),
-        artifacts.ROW_SAMPLE.holding({"sketch": development_sketch(dataset)}),
+        artifacts.ROW_SAMPLE.holding(row_sample(dataset)),
         artifacts.REFIT_DIAGNOSTICS.holding(refit_diagnostics(dataset, model, final.recipe)),
         artifacts.FIT.holding(fit_record(dataset.plan, final, gates)),
     ]

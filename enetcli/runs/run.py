@@ -1,5 +1,6 @@
 """Reading a run directory."""
 
+import errno
 import hashlib
 import json
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from enetcli.runs.records import DataRecord, InputRecord, Manifest, Record, chec
 from enetcli.spec import Spec, load_spec
 
 COMMANDS = {"cv": "enetcli cv SPEC --out", "refit": "enetcli refit", "test": "enetcli evaluate-test"}
+FAULTS_OF_THE_MACHINE = (errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EIO, errno.EACCES, errno.ESTALE)
 
 
 def now() -> str:
@@ -86,6 +88,8 @@ class Run:
         try:
             yield self.file(artifact)
         except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as problem:
+            if isinstance(problem, MemoryError) or getattr(problem, "errno", None) in FAULTS_OF_THE_MACHINE:
+                raise
             raise self.damaged(self.name_of(artifact), problem) from None
 
     def read(self, artifact: JsonFile[Record]) -> Record:

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -50,6 +50,7 @@ class Writer:
         inputs: dict[str, InputRecord],
         workers: Workers,
         spec: str | None = None,
+        before_showing: Callable[[], object] = lambda: None,
     ) -> None:
         """Add a stage to the run. A run's first stage brings the text of its `spec` too."""
         run, draft = self.run, self._draft
@@ -75,6 +76,7 @@ class Writer:
         _write(draft / stage / MANIFEST_FILE, manifest)
         flush(draft / stage)
         flush(draft)
+        before_showing()
         if not run.path.exists():
             draft.rename(run.path.resolve())
             flush(draft.parent)

@@ -323,6 +323,7 @@ class Tuning(Section):
     candidates: Annotated[tuple[AlphaWithLambdas, ...], v.NOT_EMPTY, v.OneOrMany()] | None = None
     loss: LossName = "deviance"
     select: Literal["best", "1se"] = "best"
+    nested: bool = False
 
     @model_validator(mode="before")
     @classmethod

@@ -1,7 +1,7 @@
 """The predictors of some rows, typed and checked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -87,6 +87,10 @@ class Predictors:
     @cached_property
     def _float_places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.float_names)}
+
+    def take(self, rows: Bools) -> "Predictors":
+        coded = {name: column.take(rows) for name, column in self.coded.items()}
+        return replace(self, floats=self.floats[:, rows], coded=coded, usable=self.usable[rows])
 
     def column(self, name: str) -> Coded:
         return self.coded.get(name) or Coded(None, self.floats[self._float_places[name]])

@@ -1,6 +1,7 @@
 """What `init` proposes, and that its drafts run."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -71,8 +72,22 @@ def test_a_total_and_a_count_beside_an_average(tmp_path, frame, rng):
 
 def test_test_rows_are_no_evidence(tmp_path, frame):
     is_test = np.arange(ROWS) >= 200
-    result, _ = drafted(tmp_path, frame.assign(part=np.where(is_test, "Test", "train"), a=frame.y * is_test))
+    leak = np.where(is_test, frame.y, np.arange(ROWS) % 3)
+    result, _ = drafted(tmp_path, frame.assign(part=np.where(is_test, "Test", "train"), a=leak))
     assert "a" in result["predictors"]
+
+
+@pytest.mark.parametrize("marks", [{"part": ["train", "test"]}, {"is_train": [1, 0]}])
+def test_no_value_in_a_marked_test_row_changes_the_draft(tmp_path, frame, marks):
+    is_test, drafts = np.arange(ROWS) % 4 == 0, []
+    plain = frame.assign(y=1000 + frame.x, **{name: np.where(is_test, *labels[::-1]) for name, labels in marks.items()})
+    changed = plain.copy()
+    changed.loc[is_test, ["y", "x", "kind"]] = [np.nan, -999, "new"]
+    changed.loc[0, "y"] = 1e9
+    for number, rows in enumerate((plain, changed)):
+        (folder := tmp_path / str(number)).mkdir()
+        drafts.append(drafted(folder, rows)[1].with_data_path(Path()).model_dump())
+    assert drafts[0] == drafts[1] and drafts[0]["model"]["family"] == "gaussian"
 
 
 def test_splits_ids_and_text_are_never_predictors(tmp_path, frame, rng):

@@ -53,10 +53,10 @@ def test_the_spread_of_changes_is_that_of_predict(scheduled, tmp_path):
 
 def test_an_earlier_look_at_the_test_rows_needs_attention(tmp_path):
     first = make_run(tmp_path)
-    assert "knows of no other model" in Page.of(first).text
+    assert "knew of no earlier use" in Page.of(first).text
     spec = write_job(tmp_path, SPEC | {"tuning": {"alpha": 0.2, "lambda": [0.01]}}, portfolio())
     enetcli.cv(spec, out=(second := tmp_path / "second"))
     enetcli.refit(second)
     warning = enetcli.evaluate_test(second)["ledger"]["meaning"]
     assert enetcli.report(second)["attention"] == [warning]
-    assert f"{first}, with alpha" in Page.of(second).text
+    assert f"{first} was assessed on" in Page.of(second).text

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import stats
 
 import enetcli
 from enetcli.cli import comparison
@@ -33,7 +34,8 @@ def test_the_paired_difference_of_two_recipes(finished, tmp_path):
     gaps, weights = losses[1].loss - losses[0].loss, losses[0].weight
     mean = np.average(gaps, weights=weights)
     assert result["paired"]["difference"] == pytest.approx(mean)
-    assert result["paired"]["se"] == pytest.approx(np.sqrt(np.average((gaps - mean) ** 2, weights=weights) / 2))
+    variance = np.average((gaps - mean) ** 2, weights=weights) * 3 / 2 * (1 / 3 + 1 / 2)
+    assert result["paired"]["se"] == pytest.approx(np.sqrt(variance) * stats.t.ppf(1 - 0.075 / 2, 2) / 2)
     change = np.average(abs(rates[1] / rates[0] - 1), weights=portfolio().query("holdout == 0").years)
     assert result["predictions"]["prediction_change"] == pytest.approx(change)
     assert result["data"]["only_first"] == ["age", "power"] and "recipe.age" in text

@@ -4,10 +4,11 @@ import json
 import shutil
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import enetcli
-from enetcli.errors import InputError
+from enetcli.errors import InputError, TooLargeError, UnfinishedError
 from tests.runs.support import (
     SPEC,
     assert_verifies,
@@ -156,3 +157,52 @@ def test_expect_ties_the_run_to_a_noted_hash(run):
 def test_other_software_is_listed_and_fails_nothing(run):
     forge(run, "cv/manifest.json", "software", "numpy", change=lambda version: "1.0")
     assert ("cv", "numpy", "1.0") in [tuple(item.values())[:3] for item in assert_verifies(run)["environment"]]
+
+
+def lower_every_loss(run, factor):
+    for name, columns in (("losses", ["loss"]), ("summary", ["mean", "se"])):
+        table = read(path := run / f"cv/{name}.parquet")
+        table.assign(**{column: factor * table[column] for column in columns}).to_parquet(path, index=False)
+    selection = read(run / "cv/selection.json")
+    for row in (selection, selection["best"], *selection["by_alpha"]):
+        row.update(mean=factor * row["mean"], se=factor * row["se"])
+    (run / "cv/selection.json").write_text(json.dumps(selection))
+    mend_hashes(run)
+
+
+@pytest.mark.parametrize("loss", ["deviance", "mae", "gini"])
+def test_a_run_cannot_loosen_its_audit_and_quick_checks_its_losses(tmp_path, loss):
+    spec = spec_with(model={"family": "poisson", "tolerance": 0.01}, tuning=SPEC["tuning"] | {"loss": loss})
+    run = make_run(tmp_path, spec)
+    forge(run, "cv/manifest.json", "software", "numpy", change=lambda version: "1.0")
+    assert_verifies(run)
+    lower_every_loss(run, 0.9999)
+    assert failed(enetcli.verify_run(run, quick=True)) == ["design"]
+    assert_verifies(run, rtol=1e-3)
+    lower_every_loss(run, 0.92)
+    assert failed(enetcli.verify_run(run)) == ["design", "numbers"]
+
+
+def test_quick_checks_the_test_metrics_and_reports_missed_gates(tmp_path):
+    run = make_run(tmp_path, spec_with(gates={"test": {"gini": {"at_least": 0.99}}}))
+    result = assert_verifies(run, quick=True)
+    assert [gate["name"] for gate in result["missed_gates"]] == ["gini"]
+    assert "A test gate was missed" in result["levels"]["design"]["notes"][0]
+    forge(run, "test/metrics.json", "deviance", change=nudged)
+    assert failed(enetcli.verify_run(run, quick=True)) == ["design"]
+
+
+@pytest.mark.parametrize("problem", [ValueError("a bug"), pa.ArrowMemoryError(), TooLargeError("needs 9 GB")])
+@pytest.mark.parametrize("where", ["numbers.cross_validate", "rereading.load_development", "optimal.column_sums"])
+def test_the_audits_own_failure_is_not_the_runs(finished, monkeypatch, where, problem):
+    def fail(*arguments, **options):
+        raise problem
+
+    monkeypatch.setattr(f"enetcli.audit.{where}", fail)
+    with pytest.raises(UnfinishedError if isinstance(problem, TooLargeError) else type(problem)):
+        enetcli.verify_run(finished)
+
+
+def test_the_tie_rule_is_stated_without_a_tie(finished):
+    selection = read(finished / "cv/selection.json")
+    assert selection["tied"] == 1 and "larger lambda" in selection["tie_break"]

@@ -119,7 +119,13 @@ def test_round_trips(load, tmp_path, text):
 def test_a_dump_states_the_defaults_that_apply(load):
     dumped = yaml.safe_load(dump_spec(load(SMALL)))
     assert dumped["folds"] == {"k": 10, "seed": 0, "stratify": False, "repeats": 1}
-    assert dumped["tuning"] == {"alpha": [0.1, 0.5, 1], "lambda": {"count": 100}, "loss": "deviance", "select": "best"}
+    assert dumped["tuning"] == {
+        "alpha": [0.1, 0.5, 1],
+        "lambda": {"count": 100},
+        "loss": "deviance",
+        "select": "best",
+        "nested": False,
+    }
     assert set(yaml.safe_load(dump_spec(load(COUNTS)))["folds"]) == {"path", "forward"}
     assert yaml.safe_load(dump_spec(load(SEVERITY)))["tuning"]["lambda"] == [0.001, 0, 1]
 
