@@ -102,8 +102,12 @@ def _intercept_floors(table: pa.Table) -> dict[str, Floats]:
 def check_fold_models(findings: Findings, subject: Subject, foldings: list[Folding], recipes: list[Recipe]) -> None:
     """Check that each fold's model has the selected pair and that fold's recipe, and is the one in the table."""
     tables = []
+    if len(subject.fold_models) != len(recipes):
+        raise subject.run.damaged(str(artifacts.FOLD_MODELS), "it does not have one model for each fold")
     for name, recipe, fold in zip(fold_names(foldings), recipes, subject.fold_models, strict=True):
-        with_recipe: Model = replace(fold.model, parts=recipe.parts(recipe.coefficients_of(fold.model)), controls=())
+        with subject.run.reading(artifacts.FOLD_MODELS):
+            coefficients = recipe.coefficients_of(fold.model)
+        with_recipe: Model = replace(fold.model, parts=recipe.parts(coefficients), controls=())
         fresh = {**model_to_json(with_recipe), **_settings(subject), **name}
         findings.values(f"{artifacts.FOLD_MODELS} fold {fold.fold}", fold.to_json(), fresh, REORDERED, DERIVED)
         tables.append(fold_coefficients(name, recipe, fold.model))

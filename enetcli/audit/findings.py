@@ -40,10 +40,6 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def _holds_numbers(column: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_floating(column.type) or pa.types.is_integer(column.type))
-
-
 def _brief(value: object) -> str:
     text = repr(value)
     return text if len(text) <= 80 else text[:77] + "..."
@@ -125,9 +121,6 @@ class Findings:
             self.fail(where, f"it has {len(stored):,} rows, and should have {len(fresh):,}")
             return
         for name in fresh.column_names:
-            if name not in stored.column_names or _holds_numbers(stored[name]) != _holds_numbers(fresh[name]):
-                self.fail(where, f"its column {name!r} is absent, or of another type")
-                continue
             ours, theirs = fresh[name], stored[name]
             if ours.equals(theirs):
                 continue

@@ -40,7 +40,8 @@ def _check_design(findings: Findings, subject: Subject) -> tuple[list[Folding], 
         fold_recipes = [recipe for recipes in by_repeat for recipe in recipes[:-1]]
         if plan.interaction_search:
             one_by_one = (folding.sets.only(k) for folding in foldings for k in range(len(folding.sets)))
-            pairs = zip(one_by_one, subject.fold_models, strict=True)
+            with run.reading(FOLD_MODELS):
+                pairs = list(zip(one_by_one, subject.fold_models, strict=True))
             fold_recipes = [_recipe_like(subject, one_set, fold.model) for one_set, fold in pairs]
         design.check_fold_recipes(findings, subject, foldings, fold_recipes)
         with findings.reading("cv"):

@@ -63,7 +63,7 @@ def compare_rows(
     if is_same_order and _are_identical(run.row_groups(artifact), recompute()):
         return
     workers, schema = dataset.workers, next(iter(recompute())).schema
-    if (names := next(run.row_groups(artifact)).column_names) != schema.names:
+    if (names := next(run.row_groups(artifact), pa.table({})).column_names) != schema.names:
         findings.fail(artifact, f"its columns are {names}, and should be {schema.names}")
         return
     labels = ["row"] * is_same_order + [id_name(name) for name in dataset.spec.data.id]

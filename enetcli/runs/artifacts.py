@@ -13,6 +13,7 @@ from enetcli.runs.records import Record
 Stage = Literal["cv", "refit", "test"]
 STAGES: tuple[Stage, ...] = ("cv", "refit", "test")
 SPEC_FILE, MANIFEST_FILE, ACCEPTANCE_FILE = "spec.yaml", "manifest.json", "acceptance.json"
+LABEL_COLUMNS = ("fold", "term", "level", "quantity", "predictor")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,10 @@ class JsonFile(Artifact, Generic[Record]):
 class TableFile(Artifact):
     columns: tuple[str, ...]
     """Those that it always has. A table with a line for each row of the data has the ids besides."""
+
+    def holds_numbers(self, column: str) -> bool:
+        is_prediction = column in ("rate", "median") and "prediction" in self.columns
+        return is_prediction or (column in self.columns and column not in LABEL_COLUMNS)
 
     def holding(self, table: pa.Table | Iterable[pa.Table]) -> Output:
         """The table may come in pieces, which are then made and written one at a time."""

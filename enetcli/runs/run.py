@@ -109,6 +109,9 @@ class Run:
             file = pq.ParquetFile(path)
             if absent := set(artifact.columns).difference(file.schema_arrow.names):
                 raise ValueError(f"it has no column {min(absent)!r}")
+            for field in (field for field in file.schema_arrow if artifact.holds_numbers(field.name)):
+                if not (pa.types.is_floating(field.type) or pa.types.is_integer(field.type)):
+                    raise ValueError(f"its column {field.name!r} does not hold numbers")
             yield file
 
     def table(self, artifact: TableFile, columns: list[str] | None = None) -> pa.Table:
