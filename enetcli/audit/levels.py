@@ -111,10 +111,9 @@ def audit(
         return {"design": findings, **dict.fromkeys(LEVELS[2:], "the run's rows and folds are not at hand")}
     foldings, objective = derived
     _check_without_fits(findings, subject, foldings, rtol, quick)
+    optimal = _optimal_level(findings.next_level(), subject, objective) if run.has("refit") else "there is no refit yet"
     return {
         "design": findings,
-        "optimal": _optimal_level(findings.next_level(), subject, objective)
-        if run.has("refit")
-        else "there is no refit yet",
+        "optimal": optimal,
         "numbers": "--quick leaves it out" if quick else _numbers_level(findings.next_level(), subject, foldings, rtol),
     }

@@ -5,11 +5,10 @@ from enetcli.audit.subject import DERIVED, NEAR_ZERO, REORDERED, Subject
 from enetcli.runs.artifacts import DRIFT, FIT, METRICS, MODEL, PARENT_PROFILE, PREPROCESSING, PROFILE
 from enetcli.runs.drift import measure_drift
 from enetcli.runs.gates import describe_gate, find_acceptance, judge, missed, refit_limits, unaccepted
-from enetcli.runs.ledger import Ledger
 from enetcli.runs.looks import assessment_look, describe_look, other_looks, predicts_as
 from enetcli.runs.looks_1 import shared_by_name
 from enetcli.runs.profile import deciles, edges_of, profile
-from enetcli.runs.records import Gate, Look, OtherLook
+from enetcli.runs.records import Gate, LedgerVerdict, Look, OtherLook
 from enetcli.runs.run import Run
 from enetcli.runs.untouched import later_looks, ledgers_of
 
@@ -42,17 +41,18 @@ def check_drift(findings: Findings, subject: Subject) -> None:
     _note_missed_gates(findings, run, "refit", gates)
 
 
-def _recorded_verdicts(look: Look, ledgers: list[Ledger], entries_before: int) -> list[list[OtherLook]]:
-    """Return the earlier looks that the ledgers hold against each assessment of this very model on these rows."""
-    verdicts = []
-    for looks in (ledger.looks for ledger in ledgers):
-        verdicts += [entry["earlier_looks"] for entry in looks if predicts_as(entry, look["predictions"])]
-    for looks in () if verdicts else (ledger.looks for ledger in ledgers):
-        # Format 1 stored no verdict, and entered a look only once.
-        first = [entry for entry in looks if entry["format"] == 1]
-        own = (k for k, entry in enumerate(first) if entry["tuning"] == look["tuning"] and shared_by_name(look, entry))
-        verdicts += [other_looks(first[place], first[: max(place, entries_before)]) for place in own]
-    return verdicts
+def _recorded_verdicts(look: Look, looks: list[Look], stored: LedgerVerdict) -> list[list[OtherLook]]:
+    """Return the earlier looks that a ledger holds against each assessment of this very model on these rows.
+
+    A ledger that is neither the run's nor names it may hold someone's repetition of the run, which proves nothing.
+    """
+    if not looks or not (looks[0]["time"] == stored["since"] or any(entry["run"] == look["run"] for entry in looks)):
+        return []
+    verdicts = [entry["earlier_looks"] for entry in looks if predicts_as(entry, look["predictions"])]
+    # Format 1 stored no verdict, and entered a look only once.
+    first = [entry for entry in looks if entry["format"] == 1]
+    own = (k for k, entry in enumerate(first) if entry["tuning"] == look["tuning"] and shared_by_name(look, entry))
+    return verdicts + [other_looks(first[place], first[: max(place, stored["entries"])]) for place in own]
 
 
 def check_assessment(findings: Findings, subject: Subject) -> None:
@@ -72,7 +72,7 @@ def check_assessment(findings: Findings, subject: Subject) -> None:
     def named(looks: list[OtherLook]) -> list[str]:
         return [f"{item['run']} at {item['time']}" for item in looks]
 
-    if verdicts := _recorded_verdicts(look, ledgers, stored["entries"]):
+    if verdicts := [verdict for ledger in ledgers for verdict in _recorded_verdicts(look, ledger.looks, stored)]:
         if named(earlier) not in map(named, verdicts):
             held = ", ".join(named(verdicts[0])) or "none"
             findings.fail(f"{METRICS} earlier_looks", f"they are not those in the ledger, which has {held}")

@@ -15,6 +15,16 @@ from enetcli.terms.encoding import number_label
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+")
 
 
+def _words(name: str) -> list[str]:
+    """ClaimNb and claim_nb are both [claim, nb]."""
+    return [word.casefold() for word in WORD.findall(name)]
+
+
+def is_named(name: str, pattern: str) -> bool:
+    """Whether one or more whole words of a name, joined by spaces, match the pattern."""
+    return re.search(rf"\b(?:{pattern})\b", " ".join(_words(name))) is not None
+
+
 @dataclass(frozen=True)
 class Column:
     name: str
@@ -25,12 +35,10 @@ class Column:
 
     @cached_property
     def words(self) -> list[str]:
-        """ClaimNb and claim_nb are both [claim, nb]."""
-        return [word.casefold() for word in WORD.findall(self.name)]
+        return _words(self.name)
 
     def is_named(self, pattern: str) -> bool:
-        """Whether one or more whole words of the name, joined by spaces, match the pattern."""
-        return re.search(rf"\b(?:{pattern})\b", " ".join(self.words)) is not None
+        return is_named(self.name, pattern)
 
     @cached_property
     def present(self) -> Bools:

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from enetcli.arrays import Bools
-from enetcli.drafting.columns import Column, read_columns
+from enetcli.drafting.columns import Column, is_named, read_columns
 from enetcli.drafting.draft import Draft
 from enetcli.files.cells import Cells
 from enetcli.files.distinct import distinct
 from enetcli.files.parquet import TEXT_TYPES, value_type
-from enetcli.files.reading import Reading
 
 ID_NAMES = (
     r"id|idpol|uuid|guid|key|^(index|row|unnamed \d+)$"
@@ -71,11 +70,9 @@ def _is_id_like(column: Column) -> bool:
 
 def _may_mark_rows(cells: Cells, name: str) -> bool:
     head = cells.table.column(name).slice(0, FEW_LEVELS)
-    texts = (
-        {str(value).strip().casefold() for value in head.to_pylist()} if value_type(head.type).id in TEXT_TYPES else ()
-    )
-    is_named = Column(name, Reading("number"), np.zeros(0), []).is_named(f"{TEST_FLAGS}|{TRAINING_FLAGS}")
-    return is_named or not {*TEST_LABELS, *TRAINING_LABELS}.isdisjoint(texts)
+    texts = head.to_pylist() if value_type(head.type).id in TEXT_TYPES else []
+    has_label = any(str(text).strip().casefold() in (*TEST_LABELS, *TRAINING_LABELS) for text in texts)
+    return has_label or is_named(name, f"{TEST_FLAGS}|{TRAINING_FLAGS}")
 
 
 def without_marked_rows(draft: Draft, cells: Cells, names: Sequence[str]) -> Cells:

@@ -74,10 +74,10 @@ def _nearby_paths(run: Run) -> Iterator[Path]:
         yield folder / DEFAULT_NAME
 
 
-def nearby_ledgers(run: Run, *named: Path, apart_from: Path | None = None) -> list[Ledger]:
-    """Read the named ledgers, and any round the run, as far as they are there and may be read."""
+def nearby_ledgers(run: Run, *named: Path) -> list[Path]:
+    """Return the named ledgers, and any round the run, as far as they are there and may be read."""
     paths = dict.fromkeys(path.resolve() for path in (*named, *_nearby_paths(run)) if os.access(path, os.R_OK))
-    return [Ledger.parse(path.read_bytes(), path) for path in paths if path.is_file() and path != apart_from]
+    return [path for path in paths if path.is_file()]
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from enetcli.errors import InputError
 from enetcli.notices import log
 from enetcli.rows.id_spellings import id_keys
 from enetcli.rows.tables import id_name
@@ -104,7 +105,7 @@ def _meaning(path: Path, since: str, earlier: list[OtherLook], scorings: list[Sc
 def record_assessment(run: Run, look: Look) -> LedgerVerdict:
     """Enter an assessment, and return what the run's ledger, and any others nearby, knew before it."""
     path = ledger_path(run, run.spec)
-    others = nearby_ledgers(run, apart_from=path.resolve())
+    others = [Ledger.parse(other.read_bytes(), other) for other in nearby_ledgers(run) if other != path.resolve()]
     with locked(path) as file:
         own = Ledger.parse(file.content, path)
         earlier = other_looks(look, [entry for ledger in (own, *others) for entry in ledger.looks])
@@ -128,8 +129,14 @@ def record_assessment(run: Run, look: Look) -> LedgerVerdict:
 
 
 def ledgers_of(run: Run) -> list[Ledger]:
-    """Return those that may hold a run's assessment, or looks at its test rows."""
-    return nearby_ledgers(run, Path(run.read(METRICS)["ledger"]["path"]), ledger_path(run, run.spec))
+    """Return those that may hold a run's assessment, or looks at its test rows. Damage to one is not the run's."""
+    ledgers = []
+    for path in nearby_ledgers(run, Path(run.read(METRICS)["ledger"]["path"]), ledger_path(run, run.spec)):
+        try:
+            ledgers.append(Ledger.parse(path.read_bytes(), path))
+        except InputError as problem:
+            log.warning("A ledger was left out. %s", problem)
+    return ledgers
 
 
 def later_looks(run: Run, ledgers: list[Ledger]) -> list[OtherLook]:

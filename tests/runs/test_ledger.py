@@ -201,3 +201,15 @@ def test_development_and_test_rows_may_share_no_id(tmp_path):
     frame.loc[frame.index[frame.holdout == 1][0], "policy"] = frame.policy[frame.holdout == 0].iloc[0]
     with pytest.raises(InputError, match="one side only"):
         make_run(tmp_path, SPEC, frame)
+
+
+def test_a_validators_own_runs_and_a_damaged_ledger_fail_nothing(tmp_path, caplog):
+    theirs = make_run(tmp_path / "team")
+    forge(theirs, "test/metrics.json", "ledger", change=lambda stored: stored | {"since": "2001", "path": "/gone"})
+    make_run(tmp_path / "validator", spec_with(**OTHER), name="tried")
+    make_run(tmp_path / "validator", name="repeated")
+    copy = shutil.move(theirs, tmp_path / "validator/received")
+    (tmp_path / "team/test-looks.jsonl").unlink()
+    assert "not checked" in assert_verifies(copy, quick=True)["levels"]["design"]["notes"][0]
+    (tmp_path / "validator/test-looks.jsonl").write_text("damaged\n")
+    assert assert_verifies(copy, quick=True) and enetcli.report(copy) and "A ledger was left out" in caplog.text
