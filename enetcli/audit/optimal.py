@@ -5,7 +5,8 @@ With z_j = (x_j - centre_j) / s_j, b_j = s_j beta_j and r the derivative of half
     g_j = sum(w r z_j) / sum(w) + lambda q_j (1 - alpha) b_j
 
 and b is optimal if no direction that the bounds allow has a slope below 0: g_j + lambda q_j alpha sign(b_j) for a rise,
-and its negative for a fall, where sign(0) is that of the move. The solver takes no part in this.
+and its negative for a fall, where sign(0) is that of the move. A group's norm takes the place of its |b_j|.
+The solver takes no part in this.
 """
 
 import math
@@ -80,7 +81,10 @@ class Objective:
         if beyond_rounding.max(initial=0) <= NEGLIGIBLE_GRADIENT * self._intercept_only[1]:
             return 0.0, 0.0
         curvature = null.curvature[penalised] / scale**2 / factor
-        return float((pull / (scale * factor)).max()), float(curvature.max() * recipe.ridge_divisor)
+        ratios = np.zeros(len(penalised))
+        ratios[penalised] = pull / (scale * recipe.lasso_factor[penalised])
+        largest = max([ratios.max(), *(np.linalg.norm(ratios[group]) for group in recipe.groups)])
+        return float(largest), float(curvature.max() * recipe.ridge_divisor)
 
     @property
     def scale_tolerance(self) -> float:
@@ -104,6 +108,14 @@ def _check_moments(findings: Findings, objective: Objective) -> None:
         findings.fail(objective.column_name(column), "its centre or scale is not that of the development rows")
 
 
+def _group_slope(b: Floats, slope: Floats, lower: Floats, upper: Floats, strength: float) -> Floats:
+    """Return the gradient of strength * |b|; or at 0, the subgradient that best offsets the other slopes."""
+    if b.any():
+        return strength * b / float(np.linalg.norm(b))
+    pull = np.where(np.where(slope < 0, upper > 0, lower < 0), -slope, 0.0)
+    return pull * min(1.0, strength / (float(np.linalg.norm(pull)) or 1.0))
+
+
 def check_optimal(findings: Findings, objective: Objective, model: Model, alpha: float, lambda_: float) -> float:
     """Return the largest violation, beyond what rounding can explain, as a share of G."""
     _check_moments(findings, objective)
@@ -114,8 +126,11 @@ def check_optimal(findings: Findings, objective: Objective, model: Model, alpha:
         findings.fail(objective.column_name(column), f"its coefficient, {beta[column]}, is outside its bounds")
     if model.intercept and not plan.intercept:
         findings.fail(INTERCEPT, f"it is {model.intercept}, but the spec has no intercept")
-    lasso = lambda_ * recipe.penalty_factor * alpha
+    lasso = lambda_ * recipe.lasso_factor * alpha
     slope = sums.gradient / scale + lambda_ * recipe.penalty_factor * (1 - alpha) * beta * scale / recipe.ridge_divisor
+    for group in recipe.groups:
+        slope[group] += _group_slope((beta * scale)[group], slope[group], lower[group], upper[group], lasso[group][0])
+        lasso[group] = 0.0
     rising = np.where(beta < upper * (1 - AT_BOUND), -slope - np.where(beta >= 0, lasso, -lasso), 0)
     falling = np.where(beta > lower * (1 - AT_BOUND), slope - np.where(beta <= 0, lasso, -lasso), 0)
     violations = np.append(

@@ -174,12 +174,14 @@ class Layout:
         )
         factor, scale_in_spreads = recipe.penalty_factor * varies, recipe.scale / spread
         (lower, upper), intercept_reach = recipe.bounds, np.inf if recipe.plan.intercept else 0.0
+        groups = [(places[group.start], places[group.stop - 1] + 1) for group in recipe.groups]
         return Problem(
             basis,
             core,
             folds,
             recipe.weight,
-            lasso=for_solver(factor * scale_in_spreads, 0),
+            lasso=for_solver(recipe.lasso_factor * varies * scale_in_spreads, 0),
+            groups=np.array(groups, np.int32).reshape(-1, 2),
             ridge=for_solver(factor * scale_in_spreads**2 / recipe.ridge_divisor, 0),
             lower=for_solver(lower * spread, -intercept_reach),
             upper=for_solver(upper * spread, intercept_reach),

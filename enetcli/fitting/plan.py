@@ -25,6 +25,8 @@ class Penalty:
     lower: float = -math.inf
     upper: float = math.inf
     standardize: Standardizing = True
+    is_group: bool = False
+    """Whether the lasso acts on the norm of the term's coefficients, and not on each."""
 
     @property
     def is_free(self) -> bool:

@@ -62,6 +62,20 @@ class Recipe:
         return self._by_penalty(attrgetter("factor"))
 
     @cached_property
+    def groups(self) -> list[slice]:
+        """The model columns of each term that enters or leaves whole."""
+        spans = zip(self.plan.terms, self.starts, self.starts[1:], strict=False)
+        return [slice(first, last) for term, first, last in spans if term.penalty.is_group and last - first > 1]
+
+    @cached_property
+    def lasso_factor(self) -> Floats:
+        """The penalty factor, which within a group grows with the root of its size."""
+        factor = self.penalty_factor.copy()
+        for group in self.groups:
+            factor[group] *= np.sqrt(group.stop - group.start)
+        return factor
+
+    @cached_property
     def _is_credible(self) -> Bools:
         return self._by_penalty(lambda penalty: penalty.standardize == "credibility") > 0
 

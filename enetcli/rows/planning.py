@@ -51,6 +51,7 @@ def _penalty(item: Entry | Interaction | InteractionSearch, spec: Spec) -> Penal
         0.0 if monotone == "increasing" else -math.inf if low is None else low,
         0.0 if monotone == "decreasing" else math.inf if high is None else high,
         spec.model.standardize if item.standardize is None else item.standardize,
+        item.penalty == "group",
     )
 
 
@@ -134,9 +135,13 @@ def make_plan(spec: Spec, predictors: Sequence[Sequence[str]], readings: Mapping
             group = _group(entry, encode, columns, penalty, where)
             faults += [f"{where}: {fault}" for fault in _faults(entry, group, readings)]
             groups += _with_references(group, readings)
+            if entry.penalty and group.is_linear and len(columns) == len(matched):
+                faults.append(
+                    f"{where}: penalty: group needs a term of several columns, but {columns[0]!r} is one line."
+                )
             if not group.is_linear:
                 terms += [DeclaredTerm((name,), penalty, where) for name in columns]
-            unbounded = replace(penalty, lower=-math.inf, upper=math.inf)
+            unbounded = replace(penalty, lower=-math.inf, upper=math.inf, is_group=False)
             terms += [DeclaredTerm((name,), unbounded, where, flag(name)) for flag in _flags(entry) for name in columns]
             if entry.control:
                 controls |= {name: _score_at(entry.score_at, group, readings[name]) for name in columns}

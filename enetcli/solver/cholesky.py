@@ -36,7 +36,7 @@ def _is_eliminated(cholesky: Cholesky, hessian: LaneHessian, j: int) -> bool:
 
 def _set_pivot(cholesky: Cholesky, hessian: LaneHessian, j: int) -> float:
     """Set and return column j's pivot: what is added to a member's diagonal, or all of an eliminated column's."""
-    pivot, diagonal = cholesky.l2 * cholesky.ridge[j] + 1e-300, hessian.diagonal
+    pivot, diagonal = cholesky.l2 * cholesky.ridge[j] + cholesky.groups.curvature[j] + 1e-300, hessian.diagonal
     if hessian.by_rows:
         pivot += (DUAL_DAMPING if cholesky.is_dual else DAMPING) * diagonal[0]
     else:
@@ -220,7 +220,8 @@ def cover_free_columns(cholesky: Cholesky, hessian: LaneHessian, working: Workin
     size = float(hessian.width if is_dual else min(free, cholesky.capacity if hessian.by_rows else hessian.core))
     outer_products = free if is_dual else hessian.width if hessian.by_rows else free - size
     rebuild_work = size * size * (1.0 + TILED_COST * (size / 6 + outer_products / 2))
-    is_stale = (hessian.has_changed != 0 or cholesky.l2 != l2) and cholesky.extra_work > rebuild_work
+    has_drifted = hessian.has_changed != 0 or cholesky.l2 != l2 or cholesky.groups.count > 0
+    is_stale = has_drifted and cholesky.extra_work > rebuild_work
     if is_dual != (cholesky.is_dual != 0) or changes * size * size > rebuild_work or is_stale:
         cholesky.is_valid, cholesky.is_dual = 0, int(is_dual)
     if cholesky.is_valid and changes:

@@ -1,7 +1,9 @@
 """The state of a lane: one problem, at one alpha, on its way down a path of lambdas.
 
 A lane minimises  loss(b) + sum(l1 * lasso_j * |b_j| + l2 * ridge_j * b_j^2 / 2)  within bounds, over columns of unit
-variance. Arrays are [columns] unless another shape is given, and `is_`, `has_` and `by_` fields are 0 or 1.
+variance. The columns of a group have a norm in place of their |b_j|, which `groups.py` describes.
+
+Arrays are [columns] unless another shape is given, and `is_`, `has_` and `by_` fields are 0 or 1.
 """
 
 from enetcli.arrays import Floats
@@ -13,6 +15,20 @@ HELD, FREE, ENTERING = range(3)
 """A working column is held at zero or a bound, is free between them, or is being freed."""
 
 
+class LaneGroups(Struct):
+    """The runs of columns that enter and leave together."""
+
+    count: int
+    first: Index  # [count], like the next four
+    last: Index  # one past the group's last column
+    norm: Floats  # scratch for a line search, like the next two
+    along: Floats
+    speed: Floats
+    weight: Floats  # within its group's norm; the column's `lasso` is then 0
+    slope: Floats  # of the penalty, where it was last set; 0 outside the groups, like the next
+    curvature: Floats  # a bound on the penalty's, for the preconditioner
+
+
 class LaneProblem(Struct):
     """The objective at the current lambda. Fields that `problem.Problem` has too mean the same here."""
 
@@ -21,6 +37,7 @@ class LaneProblem(Struct):
     l1: float
     l2: float
     lasso: Floats
+    groups: LaneGroups
     ridge: Floats
     lower: Floats
     upper: Floats
@@ -104,7 +121,8 @@ class Cholesky(Struct):
     triangle: Floats  # [capacity, capacity], with U in its first `size` rows and columns
     member: Index  # [capacity]: the column that each row of U stands for
     pivot: Floats  # nonzero for just the columns that are covered
-    ridge: Floats  # the problem's
+    ridge: Floats  # the problem's, like the next
+    groups: LaneGroups
     l2: float  # as it was at the last rebuild, like the next
     root_curvature: Floats  # [width], by rows only
     extra_work: float  # multiplications since then, in iterations that an exact preconditioner would have saved

@@ -11,6 +11,7 @@ import math
 from enetcli.arrays import Floats
 from enetcli.packs import WIDTH, at, if_above, largest, load, spread, store
 from enetcli.solver.basis import to_columns, to_features
+from enetcli.solver.groups import group_penalty, set_group_slopes
 from enetcli.solver.hessian import evaluate_rows, multiply_step, update_bfgs
 from enetcli.solver.lane import FINISHED, NEEDS_HESSIAN, SWEEPING, Lane, LanePath, LaneProblem, WorkingSet
 from enetcli.solver.native.loader import Kernel
@@ -38,7 +39,7 @@ SCREENING = 0.85
 
 def _penalty(problem: LaneProblem, working: WorkingSet, x: Floats) -> float:
     """Return the penalty on the working columns of the coefficients x."""
-    penalty = 0.0
+    penalty = group_penalty(problem, x)
     for k in range(working.size):
         j = working.column[k]
         penalty += problem.l1 * problem.lasso[j] * abs(x[j]) + 0.5 * problem.l2 * problem.ridge[j] * x[j] * x[j]
@@ -49,9 +50,11 @@ def _violations(problem: LaneProblem, point: Floats, gradient: Floats) -> tuple[
     """Return the largest violation of the optimality conditions in the stopping scale, and in the kkt scale."""
     stopping = kkt = spread(0.0)
     intercept_slope, l1, l2 = gradient[0], problem.l1, problem.l2
+    set_group_slopes(problem, point, gradient, intercept_slope)
     for j in range(0, problem.columns, WIDTH):
         x, kink = load(point, j), l1 * load(problem.lasso, j)
         slope = load(gradient, j) - intercept_slope * load(problem.uncentred_mean, j) + l2 * load(problem.ridge, j) * x
+        slope = slope + load(problem.groups.slope, j)
         up = if_above(load(problem.upper, j), x, if_above(-x, 0.0, kink, -kink) - slope, 0.0)
         down = if_above(x, load(problem.lower, j), slope + if_above(x, 0.0, kink, -kink), 0.0)
         worst = if_above(up, down, up, down)

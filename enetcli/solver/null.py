@@ -115,7 +115,8 @@ def gradient_scales(null: NullFit) -> Scales:
     unit_scale = float(descent[penalised].max(initial=0))
     if unit_scale <= NEGLIGIBLE_GRADIENT * null.gradient_bound:
         return Scales(0.0, null.gradient_bound, null.gradient_bound)
-    scale = float((descent[penalised] / problem.lasso[penalised]).max())
+    pull = np.divide(descent, problem.lasso, out=np.zeros(len(descent)), where=penalised)
+    scale = float(max([pull.max(), *(np.linalg.norm(pull[first:last]) for first, last in problem.groups)]))
     return Scales(scale, scale, unit_scale)
 
 

@@ -17,7 +17,17 @@ from enetcli.glm.likelihood import Likelihood
 from enetcli.packs import WIDTH, aligned
 from enetcli.solver.design import Design
 from enetcli.solver.formulas import formula_code
-from enetcli.solver.lane import FINISHED, NEEDS_HESSIAN, Cholesky, Lane, LaneHessian, LanePath, LaneProblem, WorkingSet
+from enetcli.solver.lane import (
+    FINISHED,
+    NEEDS_HESSIAN,
+    Cholesky,
+    Lane,
+    LaneGroups,
+    LaneHessian,
+    LanePath,
+    LaneProblem,
+    WorkingSet,
+)
 from enetcli.solver.native.structs import Index
 from enetcli.solver.newton import advance
 from enetcli.solver.problem import Hessian, Problem, hessians_at
@@ -102,6 +112,16 @@ def _lane_hessian(hessian: Hessian, core: int, likelihood: Likelihood, rebuild_c
     return view
 
 
+def _lane_groups(problem: Problem) -> LaneGroups:
+    (first, last), (weight, slope, curvature) = problem.groups.T.copy(), aligned(3 * len(problem.lasso)).reshape(3, -1)
+    for start, end in problem.groups:
+        weight[start:end] = problem.lasso[start:end]
+    scratch = {name: np.zeros(len(first)) for name in ("norm", "along", "speed")}
+    return LaneGroups(
+        count=len(first), first=first, last=last, weight=weight, slope=slope, curvature=curvature, **scratch
+    )
+
+
 def _make_lane(task: PathTask, likelihood: Likelihood, rebuild_cost: float) -> Lane:
     """Return a lane at the task's warm start, which it has yet to sweep."""
     problem, count, (columns, width) = task.problem, len(task.l1), task.hessian.matrix.shape
@@ -115,9 +135,12 @@ def _make_lane(task: PathTask, likelihood: Likelihood, rebuild_cost: float) -> L
     )
     working.column[: len(support)] = support
     point[:] = working.trial[:] = task.warm_start
+    groups = _lane_groups(problem)
     lane_problem = LaneProblem(
-        **{name: getattr(problem, name) for name in ("basis", "lasso", "ridge", "lower", "upper", "uncentred_mean")},
+        **{name: getattr(problem, name) for name in ("basis", "ridge", "lower", "upper", "uncentred_mean")},
         columns=columns,
+        lasso=problem.lasso - groups.weight if groups.count else problem.lasso,
+        groups=groups,
         kkt_scale=task.kkt_scale,
         stopping_scale=task.stopping_scale,
         inverse_weight=1 / problem.weight,
@@ -139,6 +162,7 @@ def _make_lane(task: PathTask, likelihood: Likelihood, rebuild_cost: float) -> L
         member=np.zeros(capacity, np.int32),
         pivot=pivot,
         ridge=problem.ridge,
+        groups=groups,
         root_curvature=aligned(width),
         scratch=aligned(capacity),
         panel=aligned(PANEL * capacity),

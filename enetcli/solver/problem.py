@@ -35,6 +35,8 @@ class Problem:
     lasso: Floats
     ridge: Floats
     """These two multiply each column's lasso and ridge penalties."""
+    groups: Index
+    """[groups, 2]: the first column of each, and one past its last. Their `lasso` weighs them within its norm."""
     lower: Floats
     upper: Floats
     uncentred_mean: Floats

@@ -14,6 +14,7 @@ import math
 
 from enetcli.arrays import Floats
 from enetcli.solver.cholesky import cover_free_columns, precondition
+from enetcli.solver.groups import line_minimum, rise_above_tangent, set_group_slopes, weighted_product
 from enetcli.solver.hessian import multiply
 from enetcli.solver.lane import ENTERING, FREE, HELD, Cholesky, Lane, LaneHessian, LaneProblem, WorkingSet
 
@@ -21,6 +22,8 @@ PROJECTIONS = 3
 """How many ever shorter projected steps are tried before settling for the first edge of the face."""
 ENTRY_SHARE = 0.01
 """Columns enter together if their violation is at least this share of the worst."""
+RESTART = 5
+"""With groups the model is not quite quadratic, so directions are kept for only this many more steps than groups."""
 
 
 def steepest_descent(problem: LaneProblem, working: WorkingSet) -> tuple[float, float]:
@@ -28,11 +31,14 @@ def steepest_descent(problem: LaneProblem, working: WorkingSet) -> tuple[float, 
     column, trial, descent, state = working.column, working.trial, working.descent, working.state
     gradient = working.model_gradient
     worst_free = worst_held = 0.0
+    groups = problem.groups
+    set_group_slopes(problem, trial, gradient, 0.0)
     for k in range(working.size):
         j = column[k]
         x, l1 = trial[j], problem.l1 * problem.lasso[j]
-        slope = gradient[j] + problem.l2 * problem.ridge[j] * x
-        if problem.lower[j] < x < problem.upper[j] and (x != 0.0 or l1 == 0.0):
+        slope = gradient[j] + problem.l2 * problem.ridge[j] * x + groups.slope[j]
+        is_group_out = problem.l1 * groups.weight[j] > 0.0 and groups.curvature[j] == 0.0
+        if problem.lower[j] < x < problem.upper[j] and (x != 0.0 or l1 == 0.0) and not is_group_out:
             state[j], descent[j] = FREE, -slope - math.copysign(l1, x)
             worst_free = max(worst_free, abs(descent[j]) * problem.stopping_scale[j])
         else:
@@ -124,7 +130,7 @@ def _line_search(problem: LaneProblem, hessian: LaneHessian, working: WorkingSet
             to_edge = min(to_edge, (_edge(problem, working, j) - trial[j]) / direction[j])
             limit = point[j] + math.copysign(working.trust_radius, direction[j])
             to_radius = min(to_radius, (limit - trial[j]) / direction[j])
-    to_minimum = slope / curvature if curvature > 0.0 else math.inf
+    to_minimum = line_minimum(problem, trial, direction, slope, curvature) if slope > 0.0 else 0.0
     if not (slope > 0.0 and min(to_minimum, to_edge, to_radius) < math.inf):
         return False
     if to_radius < min(to_minimum, to_edge):
@@ -137,7 +143,8 @@ def _line_search(problem: LaneProblem, hessian: LaneHessian, working: WorkingSet
         for k in range(working.size):
             step[column[k]] = _projected(problem, working, column[k], length) - trial[column[k]]
         step_slope, step_curvature = _slope_and_curvature(problem, hessian, working, step, working.scratch)
-        if step_slope - 0.5 * step_curvature > to_edge * (slope - 0.5 * to_edge * curvature):
+        at_edge = to_edge * (slope - 0.5 * to_edge * curvature) - rise_above_tangent(problem, trial, direction, to_edge)
+        if step_slope - 0.5 * step_curvature - rise_above_tangent(problem, trial, step, 1.0) > at_edge:
             _move(problem, working, length, working.scratch, 1.0)
             return True
         length *= 0.3
@@ -146,15 +153,57 @@ def _line_search(problem: LaneProblem, hessian: LaneHessian, working: WorkingSet
     return True
 
 
+def _move_group(problem: LaneProblem, hessian: LaneHessian, working: WorkingSet, group: int, least: float) -> bool:
+    """Take a group out if the model falls all the way to its zero, or bring it in if its violation is `least` or more.
+
+    Either way it moves along a ray from zero, on which its norm is linear. Return whether it moved.
+    """
+    groups, trial, step, descent = problem.groups, working.trial, working.preconditioned, working.descent
+    first, last = groups.first[group], groups.last[group]
+    is_in = weighted_product(problem, group, trial, trial) > 0.0
+    for k in range(working.size):
+        step[working.column[k]] = 0.0
+    slope = violation = 0.0
+    limit = math.inf
+    for j in range(first, last):
+        if problem.lower[j] < problem.upper[j]:
+            step[j] = -trial[j] if is_in else descent[j] / (groups.weight[j] * groups.weight[j])
+            slope -= step[j] * (working.model_gradient[j] + problem.l2 * problem.ridge[j] * trial[j] + groups.slope[j])
+            violation = max(violation, abs(descent[j]) * problem.stopping_scale[j])
+            if step[j] != 0.0:
+                reach = min(working.trust_radius, problem.upper[j] if step[j] > 0.0 else -problem.lower[j])
+                limit = min(limit, reach / abs(step[j]))
+    if not (slope > 0.0 and (is_in or violation >= least)):
+        return False
+    curvature = _slope_and_curvature(problem, hessian, working, step, working.scratch)[1]
+    length = 1.0 if is_in else min(limit, slope / curvature if curvature > 0.0 else math.inf)
+    if slope < curvature if is_in else length == math.inf:
+        return False
+    for k in range(working.size):
+        j = working.column[k]
+        trial[j] = min(max(trial[j] + length * step[j], problem.lower[j]), problem.upper[j])
+        working.model_gradient[j] += length * working.scratch[j]
+    steepest_descent(problem, working)
+    return True
+
+
 def minimise_model(lane: Lane, goal: float) -> None:
     """Move `trial`, and `model_gradient` with it, until no working column's violation is above `goal`."""
     problem, hessian, working, cholesky = lane.problem, lane.hessian, lane.working, lane.cholesky
     column, direction, preconditioned = working.column, working.direction, working.preconditioned
     previous_norm = 0.0
-    for _ in range(100 + 2 * min(working.size, hessian.width)):
+    for iteration in range(100 + 2 * min(working.size, hessian.width)):
         worst_free, worst_held = steepest_descent(problem, working)
         if not max(worst_free, worst_held) > goal:
             return
+        has_group_moved = False
+        for group in range(problem.groups.count if problem.l1 > 0.0 else 0):
+            least = ENTRY_SHARE * worst_held if worst_held > worst_free else math.inf
+            has_group_moved |= _move_group(problem, hessian, working, group, least)
+        if has_group_moved or (problem.groups.count > 0 and iteration % (RESTART + problem.groups.count) == 0):
+            previous_norm = 0.0
+        if has_group_moved:
+            continue
         if worst_held > worst_free:
             _mark_entering(problem, hessian, working, worst_held)
         is_restart = _precondition_descent(cholesky, hessian, working, problem.l2) or previous_norm == 0.0

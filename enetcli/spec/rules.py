@@ -52,6 +52,8 @@ def find_faults(spec: Spec) -> Faults:
     for index, item in enumerate(spec.recipe):
         if isinstance(item, Entry):
             yield from _entry(item, ("recipe", index))
+        if item.penalty and item.penalty_factor == 0:
+            yield Fault(("recipe", index, "penalty"), "would have no effect, since penalty_factor is 0. Remove one.")
     yield from _predictors(spec)
     yield from _interactions(spec)
     yield from _family(spec)

@@ -213,6 +213,7 @@ class Entry(Section):
     trend: bool = False
     monotone: Literal["increasing", "decreasing"] | None = None
     coefficient_bounds: v.Bounds | None = None
+    penalty: Literal["group"] | None = None
     penalty_factor: v.NonNegative = 1.0
     standardize: v.Standardizing | None = None
     control: bool = False
@@ -233,6 +234,7 @@ class Interaction(Section):
     levels: dict[str, Annotated[v.Texts, v.DISTINCT]] | None = None
     keep_monotone: bool = True
     coefficient_bounds: v.Bounds | None = None
+    penalty: Literal["group"] | None = None
     penalty_factor: v.NonNegative = 1.0
     standardize: v.Standardizing | None = None
 
@@ -242,6 +244,7 @@ class InteractionSearch(Section):
 
     interact: Literal["auto"]
     max: Annotated[int, Field(ge=1, le=MAX_SEARCHED)] = 15
+    penalty: Literal["group"] | None = None
     penalty_factor: v.Positive = 1.0
     standardize: v.Standardizing | None = None
 

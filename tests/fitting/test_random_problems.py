@@ -88,6 +88,10 @@ def draw_spec(rng, frame):
     data = {role: column for role, column in roles.items() if rng.random() < 0.4}
     model["link"] = pick(rng, list(FAMILIES[family].formulas))
     spec = job(recipe, family, pick(rng, [0, 0.05, 0.5, 1, 1]), {"count": 5}, data=data, model=model)
+    for entry in recipe if rng.random() < 0.5 else ():
+        is_line = "encode" not in entry and entry.get("columns") in ("x", "u", "age", "gappy", "scaled", "twin")
+        if not is_line and entry.get("penalty_factor") != 0 and rng.random() < 0.7:
+            entry["penalty"] = "group"
     # On a grid, selection favours easy fits, so half the draws force one lambda on the refit.
     if rng.random() < 0.5 and (largest := oracle.Problem(spec, frame).largest_gradient) > 1e-4:
         spec["tuning"]["lambda"] = [float(largest * 10 ** rng.uniform(-4, -0.3))]
@@ -115,6 +119,7 @@ def is_well_conditioned(run):
     problem, alpha = oracle.Problem(run.spec, run.frame), run.selection["alpha"]
     ridge = run.summary["lambda"].min() * (1 - alpha) / problem.ridge_divisor
     firm = problem.recipe.standardize.all() and problem.recipe.penalty.all() and problem.has_intercept
+    firm = firm and not problem.recipe.groups  # which the oracle can judge, but not solve
     losses = run.table("cv/losses")["loss"]
     firm = firm and losses.max() < 1e3 * losses.min()
     return firm and ridge > 1e-2 * problem.largest_gradient / problem.target_spread > 0

@@ -138,6 +138,16 @@ class Problem:
         by_intercept, gradient = self.gradient(intercept, beta)
         strength = lam * self.recipe.penalty
         smooth = gradient + strength * (1 - alpha) * b / self.ridge_divisor
+        for group in self.recipe.groups:
+            # A norm is smooth away from 0. At 0 it outweighs any allowed descent that is shorter than its strength.
+            size, part, free = strength[group][0] * alpha * np.sqrt(group.sum()), smooth[group], self.varies[group]
+            descent = -part * free
+            descent = np.where(descent > 0, upper[group] > 0, lower[group] < 0) * descent
+            if b[group].any():
+                smooth[group] += size * b[group] / np.linalg.norm(b[group])
+            else:
+                smooth[group] = -descent * max(0, 1 - size / (np.linalg.norm(descent) or 1))
+            strength[group] = 0
         gain_up = np.where(beta < upper - slack, -smooth - strength * alpha * np.where(b >= 0, 1, -1), 0)
         gain_down = np.where(beta > lower + slack, smooth - strength * alpha * np.where(b <= 0, 1, -1), 0)
         return np.max(np.r_[abs(by_intercept), gain_up[self.varies], gain_down[self.varies]])
@@ -193,6 +203,8 @@ class Problem:
         """G: the steepest allowed descent of a penalised coefficient at the null fit, over its penalty factor."""
         gradient = self.gradient(*self.null_fit)[1]
         allowed = np.maximum(-gradient * (self.recipe.upper > 0), gradient * (self.recipe.lower < 0))
+        for group in self.recipe.groups:
+            allowed[group] = np.linalg.norm((allowed * self.varies)[group]) / np.sqrt(group.sum())
         return np.max(allowed[self.penalised] / self.recipe.penalty[self.penalised], initial=0)
 
     @cached_property

@@ -239,6 +239,8 @@ class Recipe:
                 columns += [((name, level), unbounded, ()) for level in sides[0].flags(frame)]
         self.labels, entries, self.sides = zip(*columns, strict=True)
         self.penalty = np.array([entry.get("penalty_factor", 1) for entry in entries], float)
+        grouped = [label[0] if sides and entry.get("penalty") == "group" else None for label, entry, sides in columns]
+        self.groups = [np.array(grouped) == name for name in set(grouped) - {None}]
         self.is_credible = np.array([entry.get("standardize", default) == "credibility" for entry in entries])
         self.standardize = np.array([bool(entry.get("standardize", default)) for entry in entries])
         bounds = np.array([entry.get("coefficient_bounds", [None, None]) for entry in entries], float)
