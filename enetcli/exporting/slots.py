@@ -14,7 +14,7 @@ import numpy as np
 from enetcli.arrays import Floats, Ints
 from enetcli.glm.transforms import TRANSFORMS, Floor
 from enetcli.terms.encoding import MISSING, OTHER, UNSEEN, Encoding, Values, number_label
-from enetcli.terms.encodings.levels import Levels, in_order
+from enetcli.terms.encodings.levels import Levels
 
 NO_FLOOR = Floor(-math.inf, False)
 
@@ -103,7 +103,8 @@ def _bands(edge: float, cuts: set[float], special: set[float]) -> list[Slot]:
 def slots_of(encodings: Sequence[Encoding]) -> list[Slot]:
     """Return the slots for encodings of one column and one nature. There is none for a value that has no price."""
     factors = [encoding for encoding in encodings if isinstance(encoding, Levels)]
-    known = in_order(list({level for factor in factors for level in factor.training_levels} - {MISSING}))
+    known = list({level for factor in factors for level in factor.training_levels} - {MISSING})
+    known = factors[0].arranged(known) if factors else known
     missing = [Slot("missing", MISSING)]
     other = Slot("other", OTHER if any(map(_prices_unseen_as_other, factors)) else UNSEEN)
     if encodings[0].nature == "labels":

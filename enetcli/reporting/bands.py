@@ -9,7 +9,7 @@ from enetcli.arrays import Floats, Ints
 from enetcli.reporting.chart import Scale, round_values
 from enetcli.reporting.wording import brief, number
 from enetcli.terms.encoding import MISSING, OTHER, Encoding, number_label
-from enetcli.terms.encodings.levels import Levels, in_order
+from enetcli.terms.encodings.levels import Levels
 
 CURVE_BANDS, FEWEST_BANDS, BAND_ROWS = 24, 5, 10
 """A column without breaks gets up to the first number of bands, and fewer where they would hold under ten rows."""
@@ -42,7 +42,7 @@ def _levels(encoding: Levels, values: Floats | list[str]) -> Bands:
     codes, names = encoding.names(values)
     own = {*encoding.levels, encoding.reference}
     names = [OTHER if OTHER in own and name not in own else name for name in names]
-    labels = sorted(in_order(list(set(names))), key=lambda name: name in (MISSING, OTHER))
+    labels = sorted(encoding.arranged(list(set(names))), key=lambda name: name in (MISSING, OTHER))
     places = {label: k for k, label in enumerate(labels)}
     return Bands(np.array([places[name] for name in names])[codes], labels)
 

@@ -24,6 +24,7 @@ from enetcli.terms.encodings.flag import MissingFlag
 from enetcli.terms.encodings.levels import OneHotEncoder
 from enetcli.terms.encodings.linear import LinearEncoder
 from enetcli.terms.encodings.special import SpecialCodes
+from enetcli.terms.encodings.steps import StepsEncoder
 from enetcli.terms.preparation import Preparation
 
 NUMBER_KEYS = ("impute", "special", "clip", "transform", "monotone")
@@ -36,7 +37,7 @@ def _given(entry: Entry, keys: Sequence[str]) -> list[str]:
 
 def wants_numbers(entry: Entry) -> bool:
     refuses_labels = entry.encode is not None and not ENCODER_OF_NAME[entry.encode].takes_labels
-    return refuses_labels or bool(_given(entry, NUMBER_KEYS))
+    return entry.order is None and (refuses_labels or bool(_given(entry, NUMBER_KEYS)))
 
 
 def wants_labels(entry: Entry) -> bool:
@@ -67,9 +68,13 @@ def _group(entry: Entry, encode: str, columns: list[str], penalty: Penalty, wher
     )
 
 
-def _with_references(group: ColumnGroup, readings: Mapping[str, Reading]) -> list[ColumnGroup]:
-    """Spell a reference level as each column's labels are spelt, which gives each column a group of its own."""
+def _with_own_spellings(group: ColumnGroup, readings: Mapping[str, Reading]) -> list[ColumnGroup]:
+    """Spell a reference or an order as each column's labels are spelt, which gives each column a group of its own."""
     encoder = group.encoder
+    if isinstance(encoder, StepsEncoder) and (order := encoder.order):
+        spelt = {name: [canonical_label(level, readings[name]) for level in order] for name in group.columns}
+        own = {name: replace(encoder, order=tuple(dict.fromkeys(levels))) for name, levels in spelt.items()}
+        return [replace(group, columns=(name,), encoder=own[name]) for name in own]
     if not isinstance(encoder, OneHotEncoder) or encoder.reference in (None, MISSING, OTHER):
         return [group]
     levels = {name: canonical_label(str(encoder.reference), readings[name]) for name in group.columns}
@@ -134,7 +139,7 @@ def make_plan(spec: Spec, predictors: Sequence[Sequence[str]], readings: Mapping
         for encode, columns in _by_encoder(entry, matched, readings).items():
             group = _group(entry, encode, columns, penalty, where)
             faults += [f"{where}: {fault}" for fault in _faults(entry, group, readings)]
-            groups += _with_references(group, readings)
+            groups += _with_own_spellings(group, readings)
             if entry.penalty and group.is_linear and len(columns) == len(matched):
                 faults.append(
                     f"{where}: penalty: group needs a term of several columns, but {columns[0]!r} is one line."

@@ -88,7 +88,7 @@ def _cell_name(side: Encoding, cell: int) -> str:
     if side.merges_bands:
         return bin_labels(side.cuts)[(cell + 1) % (side.width + 1)]
     if cell < side.width:
-        return side.labels[cell] or "1"
+        return side.levels[cell] if isinstance(side, Levels) else side.labels[cell] or "1"
     return side.reference or OTHER if isinstance(side, Levels) else "0" if side.degree else OTHER
 
 

@@ -140,6 +140,8 @@ def _entry(entry: Entry, at: Key) -> Faults:
             yield Fault((*at, name), text, ((*at, "encode"),))
     if encoder and encoder.needs_one_of:
         yield from _one_of(entry, at, *encoder.needs_one_of)
+    for name in _given(entry, "impute", "special", "clip", "transform", "trend") if entry.order else ():
+        yield Fault((*at, name), "is for numbers, but order is for labels; remove one of them.", ((*at, "order"),))
     if entry.flag_missing and entry.impute is None and encoder and not encoder.takes_labels:
         text = "needs impute, since a missing number must also be filled; add impute: median, or another fill."
         yield Fault((*at, "flag_missing"), text, ((*at, "impute"),))

@@ -211,6 +211,7 @@ class Entry(Section):
     breaks: Breaks | None = None
     bands: Bands | None = None
     trend: bool = False
+    order: Annotated[v.Texts, v.DISTINCT] | None = None
     monotone: Literal["increasing", "decreasing"] | None = None
     coefficient_bounds: v.Bounds | None = None
     penalty: Literal["group"] | None = None

@@ -95,7 +95,7 @@ class CuttingEncoder(Encoder):
     breaks: tuple[float, ...] | Literal["all"] | None = None
     bands: int | None = None
 
-    needs_one_of = ("breaks", "bands")
+    needs_one_of: ClassVar[tuple[str, ...]] = ("breaks", "bands")
 
     def cut_points(self, column: TrainingColumn) -> tuple[Floats, Floats]:
         return cut_points(column, self.breaks, self.bands)

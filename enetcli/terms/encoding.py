@@ -43,6 +43,17 @@ def as_numbers(values: Values) -> Floats:
     return np.asarray(values, dtype=np.float64)
 
 
+def totals_from_each_on(by_cell: Floats, axis: int, combine: np.ufunc) -> Floats:
+    """`Encoding.column_totals` for steps, each of which is the sum of the cells from its own on."""
+    return np.flip(combine.accumulate(np.flip(by_cell, axis), axis), axis)
+
+
+def falling_additions(steps: int) -> Ints:
+    """`Encoding.additions` for the same."""
+    falling = np.arange(steps)[::-1]
+    return np.array([falling[1:], falling[:-1]])
+
+
 @dataclass(frozen=True)
 class Encoding(ABC):
     """A subclass's fields are stored in model.json, so each must be a JSON value, a tuple of them, or a Preparation.

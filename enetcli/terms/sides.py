@@ -10,6 +10,7 @@ from enetcli.spelling import suggest
 from enetcli.terms.encoder import Encoder, TrainingColumn
 from enetcli.terms.encoding import OTHER
 from enetcli.terms.encodings.levels import Levels, bin_labels, in_order
+from enetcli.terms.encodings.ordered import OrderedLevels
 from enetcli.terms.encodings.steps import Steps
 from enetcli.terms.fine_breaks import fine_breaks, gaps_to_cut
 
@@ -78,8 +79,11 @@ class _Recast(Encoder):
 class RisingSide(_Recast):
     """Plain steps, each of which rises with the value and is never negative."""
 
-    def learn(self, column: TrainingColumn) -> Steps:
-        return Steps(column.name, column.preparation, self.encoder.learn(column).cuts)
+    def learn(self, column: TrainingColumn) -> Steps | OrderedLevels:
+        learned = self.encoder.learn(column)
+        if learned.nature == "labels" and not isinstance(learned, OrderedLevels):
+            raise InputError(f"{column.name!r} is monotone, and picking its levels would undo that.\nRemove them.")
+        return learned if isinstance(learned, OrderedLevels) else Steps(column.name, column.preparation, learned.cuts)
 
 
 @dataclass(frozen=True)
@@ -93,4 +97,5 @@ class PartedSide(_Recast):
         if learned.reference is None:
             return learned
         shares = learned.shares and (1 - sum(learned.shares), *learned.shares)
-        return replace(learned, levels=(learned.reference, *learned.levels), reference=None, shares=shares or None)
+        levels = (learned.reference, *learned.levels)
+        return Levels(column.name, learned.preparation, learned.breaks, levels, None, learned.pooled, shares or None)

@@ -107,6 +107,10 @@ class Levels(Encoding):
         """Every level that the training rows had, before any were pooled."""
         return self._cells.keys() - {OTHER}
 
+    def arranged(self, names: list[str]) -> list[str]:
+        """Return some levels in the order that they are shown in."""
+        return in_order(names)
+
     def names(self, values: Values) -> tuple[Ints, list[str]]:
         """Return each value's level before pooling, as a code into a list of names."""
         if self.preparation is None:

@@ -10,7 +10,17 @@ import numpy as np
 
 from enetcli.arrays import Floats, Ints
 from enetcli.terms.encoder import CuttingEncoder, Encoder, TrainingColumn
-from enetcli.terms.encoding import STORED_IF_SET, NumberEncoding, Sparse, Values, as_numbers, number_label
+from enetcli.terms.encoding import (
+    STORED_IF_SET,
+    NumberEncoding,
+    Sparse,
+    Values,
+    as_numbers,
+    falling_additions,
+    number_label,
+    totals_from_each_on,
+)
+from enetcli.terms.encodings.ordered import OrderedLevels
 from enetcli.terms.fine_breaks import fine_breaks, gaps_to_cut
 
 AUTO_BANDS = 64
@@ -83,12 +93,11 @@ class Steps(NumberEncoding):
 
     def column_totals(self, by_cell: Floats, axis: int, combine: np.ufunc) -> Floats:
         bands, trends = np.split(by_cell, [len(self.breaks)], axis)
-        return np.concatenate([np.flip(combine.accumulate(np.flip(bands, axis), axis), axis), trends], axis)
+        return np.concatenate([totals_from_each_on(bands, axis, combine), trends], axis)
 
     @property
     def additions(self) -> Ints:
-        falling = np.arange(len(self.breaks))[::-1]
-        return np.array([falling[1:], falling[:-1]])
+        return falling_additions(len(self.breaks))
 
 
 def _with_trends(column: TrainingColumn, breaks: tuple[float, ...]) -> Steps:
@@ -103,11 +112,15 @@ def _with_trends(column: TrainingColumn, breaks: tuple[float, ...]) -> Steps:
 @dataclass(frozen=True)
 class StepsEncoder(CuttingEncoder):
     trend: bool = False
+    order: tuple[str, ...] | None = None
 
     name = "steps"
     allows_monotone = True
+    needs_one_of = ("breaks", "bands", "order")
 
-    def learn(self, column: TrainingColumn) -> Steps:
+    def learn(self, column: TrainingColumn) -> Steps | OrderedLevels:
+        if self.order is not None:
+            return OrderedLevels.learn(column, self.order)
         breaks = tuple(self.cut_points(column)[0].tolist())
         return _with_trends(column, breaks) if self.trend else Steps(column.name, column.preparation, breaks)
 
