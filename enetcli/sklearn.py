@@ -140,6 +140,8 @@ class ElasticNetGLMCV(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if self.eps is not None and not is_automatic:
             raise ValueError("eps shapes an automatic grid, but alphas lists its values. Leave one of them out.")
         lambdas = {"count": self.alphas, "min_ratio": self.eps} if is_automatic else self.alphas
+        if "auto" in (str(self.power), str(self.theta)):
+            raise ValueError("power and theta must be numbers here. To have one chosen, use enetcli.cv.")
         model = {name: getattr(self, name) for name in ("family", "link", "power", "theta", "standardize", "balance")}
         declared = {
             "data": {"path": "X", "target": "y"},

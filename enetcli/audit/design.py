@@ -18,7 +18,7 @@ from enetcli.fitting.final import REFIT_TOLERANCE
 from enetcli.fitting.grid import AutomaticLambdas, Grid
 from enetcli.fitting.interactions.search import found_terms
 from enetcli.fitting.recipe import Recipe
-from enetcli.fitting.selection import select, summarise
+from enetcli.fitting.selection import likeliest, select, summarise
 from enetcli.rows.folds import Folding, assign_folds, fold_tables
 from enetcli.rows.given_folds import id_columns
 from enetcli.rows.planning import make_search
@@ -133,6 +133,11 @@ def check_grid(findings: Findings, subject: Subject, objective: Objective) -> No
 def check_selection(findings: Findings, subject: Subject, foldings: list[Folding]) -> None:
     """Check that the fold losses cover every candidate and fold, and lead to the stored means and selection."""
     run, search = subject.run, make_search(subject.run.spec)
+    if run.declared_spec.model.automatic_parameter:
+        chosen = run.read(artifacts.PARAMETER)
+        with run.reading(artifacts.PARAMETER):
+            best = likeliest(chosen["candidates"], chosen["log_likelihoods"])
+        findings.values(f"{artifacts.PARAMETER} value", chosen["value"], best, 0.0)
     stored, summary = run.table(FOLD_LOSSES), run.table(SUMMARY)
     pairs, before = summary.select(["alpha", "lambda"]), len(findings.differences)
     weights = [weight for folding in foldings for weight in folding.totals.weight[folding.validated]]

@@ -20,6 +20,7 @@ from enetcli.fitting.nested import inner_summaries
 from enetcli.fitting.plan import Plan
 from enetcli.fitting.rows import Batch
 from enetcli.rows.folds import Folding
+from enetcli.rows.parameter import choose_parameter
 from enetcli.rows.planning import make_search
 from enetcli.runs import artifacts
 from enetcli.runs.artifacts import (
@@ -94,6 +95,10 @@ def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol
         old, new = (_not_derived(dataset.plan, fold.model) for fold in (stored, fresh))
         findings.values(f"{artifacts.FOLD_MODELS} fold {stored.fold}", old, new, wide_rtol)
 
+    if parameter := run.declared_spec.model.automatic_parameter:
+        profile = {**choose_parameter(dataset, foldings, parameter)}
+        del profile["value"]  # the design level derived it, and in a near tie rounding could pick its neighbour
+        findings.keys(artifacts.PARAMETER, run.read(artifacts.PARAMETER), profile, wide_rtol, 1.0)
     if run.spec.tuning.nested:
         summaries = inner_summaries(dataset.rows, dataset.plan, repeats, search, result.parts[0][0])
         inner = inner_table(foldings, result.grid, summaries).select(["mean", "se"])

@@ -54,6 +54,7 @@ def cv(result: Result) -> str:
     )
     return paragraphs(
         rows_line(result["data"]),
+        (chosen := result["parameter"]) and f"Chose {chosen['key']} {chosen['value']:g}, by validation log-likelihood.",
         table(["alpha", "best lambda", f"mean {result['loss']}", "se", ""], rows),
         "\n".join([_reason(result), firmness, terms]),
         (nested := result["nested"])

@@ -12,9 +12,10 @@ from enetcli.rows.customers import repeated_customers
 from enetcli.rows.facts import counts_of
 from enetcli.rows.folds import assign_folds
 from enetcli.rows.load import Dataset, load_development
+from enetcli.rows.parameter import choose_parameter, with_parameter
 from enetcli.rows.planning import make_search
 from enetcli.rows.split import Splitter
-from enetcli.runs.artifacts import NESTED, NESTED_SUMMARY, SELECTION, Output
+from enetcli.runs.artifacts import NESTED, NESTED_SUMMARY, PARAMETER, SELECTION, Output
 from enetcli.runs.attention import attention
 from enetcli.runs.cv_stage import CvStage
 from enetcli.runs.inputs import Inputs, data_outputs, open_job, refuse_other_inputs, spec_record
@@ -30,7 +31,8 @@ from enetcli.spec.schema import Spec
 
 
 def _result(run: Run, was_done: bool) -> Result:
-    facts = {"data": counts_of(run.data_record), "nested": run.optional(NESTED), "attention": attention(run)}
+    optional = {"parameter": run.optional(PARAMETER), "nested": run.optional(NESTED)}
+    facts = {"data": counts_of(run.data_record), **optional, "attention": attention(run)}
     return {**run.stage_result("cv", was_done), **run.read(SELECTION), **facts}
 
 
@@ -52,10 +54,15 @@ def _tune(run: Run, dataset: Dataset, inputs: Inputs) -> tuple[list[Output], Loo
     spec, foldings = dataset.spec, assign_folds(dataset)
     repeated = repeated_customers(dataset, foldings[0], inputs.data)
     inputs.confirm_unchanged()
+    outputs = []
+    if parameter := spec.model.automatic_parameter:
+        chosen = choose_parameter(dataset, foldings, parameter)
+        dataset = with_parameter(dataset, chosen["key"], chosen["value"])
+        outputs.append(PARAMETER.holding(chosen))
     repeats, search = [folding.sets for folding in foldings], make_search(spec)
     result = cross_validate(dataset.rows, dataset.plan, repeats, search)
     stage = CvStage(dataset, foldings, result, result.selected)
-    outputs = stage.outputs(repeated)
+    outputs += stage.outputs(repeated)
     if spec.tuning.nested:
         summaries = inner_summaries(dataset.rows, dataset.plan, repeats, search, result.parts[0][0])
         inner = inner_table(foldings, result.grid, summaries)

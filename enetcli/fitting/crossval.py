@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 
 import numpy as np
 
@@ -16,6 +16,11 @@ from enetcli.fitting.rows import Rows, TrainingSets
 from enetcli.fitting.scoring import Scores, score
 from enetcli.fitting.selection import Selection, select, summarise
 from enetcli.notices import progress
+
+
+def _overlaid(*etas: Floats) -> Floats:
+    """Merge the linear predictors of different folds' rows, each of which is NaN in the other folds."""
+    return reduce(np.fmax, etas)
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,11 @@ class CrossValidation:
     def selected(self) -> int:
         """The number of the selected candidate."""
         return self.grid.nearest(self.selection["alpha"], self.selection["lambda"])
+
+    def validation_etas(self, repeat: int, candidate: int) -> list[Floats]:
+        """Return each batch's out-of-fold linear predictors in one repeat, held by the workers."""
+        by_part = (paths.validation_etas(candidate) for paths in self.parts[repeat])
+        return self.parts[0][0].rows.workers.hold(_overlaid, zip(*by_part, strict=True))
 
 
 def fit_each(

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from enetcli.arrays import Floats
 from enetcli.glm.loss import Loss
@@ -39,6 +40,21 @@ class Selection(ScoredPair):
     candidates: int
     failed_candidates: int
     within_one_se: int
+
+
+class ChosenParameter(TypedDict):
+    key: str
+    value: float
+    candidates: list[float]
+    log_likelihoods: list[float | None]
+    """The mean for a row, under each candidate."""
+
+
+def likeliest(candidates: list[float], log_likelihoods: list[float | None]) -> float | None:
+    known = [
+        (value, candidate) for candidate, value in zip(candidates, log_likelihoods, strict=True) if value is not None
+    ]
+    return max(known)[1] if known else None
 
 
 @np.errstate(all="ignore")

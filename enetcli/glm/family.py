@@ -1,7 +1,7 @@
 """What a family must declare."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -24,6 +24,11 @@ class Parameter:
 
     key: str
     example: float
+    candidates: tuple[float, ...]
+    """The values that `auto` chooses among."""
+    log_density: Callable[[Floats, Floats, Floats, float, float], Floats]
+    """From y and the mean, both per unit; the number of units; the parameter; and the dispersion."""
+    has_dispersion: bool
     above: float
     below: float | None = None
 

@@ -92,6 +92,7 @@ def read_record(run: Run) -> dict[str, Any]:
         "selection": selection,
         "nested": run.optional(NESTED),
         "likelihood": run.spec.model.likelihood,
+        "has_chosen_parameter": run.declared_spec.model.automatic_parameter is not None,
         "is_higher_better": LOSSES[run.spec.tuning.loss].is_higher_better,
         "folds": selected_losses(run).to_pylist() if has_cv else [],
         "lambdas": _grid(run) if has_cv else [],

@@ -7,6 +7,7 @@ from typing import Generic, Literal, NamedTuple
 
 import pyarrow as pa
 
+from enetcli.fitting.selection import ChosenParameter
 from enetcli.runs import records
 from enetcli.runs.records import Record
 
@@ -83,6 +84,7 @@ FOLD_COEFFICIENTS = TableFile("cv", "coefficients.parquet", (*_FOLD, *_COEFFICIE
 FOLD_LOSSES = TableFile("cv", "losses.parquet", ("alpha", "lambda", *_FOLD, "loss", "weight", "nonzero", "kkt"))
 SUMMARY = TableFile("cv", "summary.parquet", ("alpha", "lambda", "mean", "se"))
 SELECTION = JsonFile("cv", "selection.json", records.SelectionRecord)
+PARAMETER = JsonFile("cv", "parameter.json", ChosenParameter)
 NESTED = JsonFile("cv", "nested.json", records.NestedRecord)
 NESTED_SUMMARY = TableFile("cv", "nested.parquet", (*_FOLD, "alpha", "lambda", "mean", "se"))
 CV_DIAGNOSTICS = JsonFile("cv", "diagnostics.json", records.CvDiagnostics)

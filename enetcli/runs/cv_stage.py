@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -46,11 +46,6 @@ def fold_encodings(name: FoldName, recipe: Recipe) -> FoldEncodings:
 def fold_coefficients(name: FoldName, recipe: Recipe, model: Model) -> pa.Table:
     """Return one fold's intercept and nonzero coefficients."""
     return with_fold(coefficient_table(recipe, model).filter(np.append(True, model.coefficients != 0)), name)
-
-
-def _overlaid(*etas: Floats) -> Floats:
-    """Merge the linear predictors of different folds' rows, each of which is NaN in the other folds."""
-    return reduce(np.fmax, etas)
 
 
 def _out_of_fold_table(
@@ -151,14 +146,9 @@ class CvStage:
             }
         )
 
-    def _etas(self, repeat: int) -> list[Floats]:
-        """Return each shard's out-of-fold linear predictors in one repeat, held by the workers."""
-        by_part = (paths.validation_etas(self.candidate) for paths in self.result.parts[repeat])
-        return self.dataset.workers.hold(_overlaid, zip(*by_part, strict=True))
-
     @cached_property
     def _first_etas(self) -> list[Floats]:
-        return self._etas(0)
+        return self.result.validation_etas(0, self.candidate)
 
     def diagnostics(self, repeated: RepeatedCustomers | None) -> CvDiagnostics:
         """Judge the first repeat's predictions. Among very many predictors, those that most folds kept come first."""
@@ -179,7 +169,7 @@ class CvStage:
             models = [fold.model for fold in self.models if fold.repeat == folding.repeat]
             smearings = np.array([model.smearing for model in models]) if plan.target_transform else None
             balances = np.array([model.balance for model in models])
-            etas = self._etas(repeat) if repeat else self._first_etas
+            etas = self.result.validation_etas(repeat, self.candidate) if repeat else self._first_etas
             shared = balances, models[0].output_link, folding.repeat, folding.labels, smearings, folding.validated[0]
             by_shard = zip(self.dataset.shards, folding.sets.fold_codes, etas, strict=True)
             yield from workers.stream(_out_of_fold_table, [(*rows, *shared) for rows in by_shard])

@@ -15,7 +15,18 @@ import pyarrow.parquet as pq
 
 from enetcli.api_types import Result, StrPath
 from enetcli.errors import InputError
-from enetcli.runs.artifacts import DATA, MANIFESTS, SELECTION, SPEC_FILE, STAGES, Artifact, JsonFile, Stage, TableFile
+from enetcli.runs.artifacts import (
+    DATA,
+    MANIFESTS,
+    PARAMETER,
+    SELECTION,
+    SPEC_FILE,
+    STAGES,
+    Artifact,
+    JsonFile,
+    Stage,
+    TableFile,
+)
 from enetcli.runs.formats import refuse_newer
 from enetcli.runs.records import DataRecord, InputRecord, Manifest, Record, checked
 from enetcli.spec import Spec, load_spec
@@ -158,8 +169,17 @@ class Run:
         return {"run": str(self.path), "hash": self.stage_hash(stage), "already_done": was_done}
 
     @cached_property
+    def declared_spec(self) -> Spec:
+        return load_spec(self.path / SPEC_FILE)
+
+    @cached_property
     def spec(self) -> Spec:
-        spec = load_spec(self.path / SPEC_FILE)
+        """The spec as the run's models follow it, with any parameter that `cv` chose."""
+        spec = self.declared_spec
+        if parameter := spec.model.automatic_parameter:
+            if (value := self.read(PARAMETER)["value"]) not in parameter.candidates:
+                raise self.damaged(str(PARAMETER), f"{value} is not among the candidates")
+            spec = spec.with_parameter(parameter.key, value)
         if self.manifest(self.stages[0])["format"] > 1:
             return spec
         # Format 1 had neither `balance` nor `keep_monotone`.

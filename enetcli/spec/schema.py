@@ -16,6 +16,7 @@ from pydantic import (
 )
 
 from enetcli.glm.families import FAMILIES
+from enetcli.glm.family import Parameter
 from enetcli.glm.likelihood import Likelihood
 from enetcli.glm.links import LINKS
 from enetcli.glm.losses import LOSSES
@@ -266,13 +267,20 @@ class _FamilyKeys(Section):
     link: LinkName | None = None
 
 
+def _or_auto(number: Any) -> Any:
+    return Annotated[
+        Annotated[number, Tag(LISTED)] | Annotated[Literal["auto"], Tag(AUTOMATIC)],
+        Discriminator(lambda value: AUTOMATIC if value == "auto" else LISTED),
+    ]
+
+
 if TYPE_CHECKING:
     _FamilyKeysAndParameters = _FamilyKeys
 else:
     _FamilyKeysAndParameters = create_model(
         "_FamilyKeysAndParameters",
         __base__=_FamilyKeys,
-        **{key: (v.between(limits.above, limits.below) | None, None) for key, limits in PARAMETERS.items()},
+        **{key: (_or_auto(v.between(limits.above, limits.below)) | None, None) for key, limits in PARAMETERS.items()},
     )
 
 
@@ -294,7 +302,16 @@ class ModelSection(_FamilyKeysAndParameters):
         return raw | {"balance": FAMILIES[raw["family"]].needs_balance}
 
     @property
+    def automatic_parameter(self) -> Parameter | None:
+        """The family's parameter, if `cv` is to choose it."""
+        parameter = FAMILIES[self.family].parameter
+        return parameter if parameter and getattr(self, parameter.key) == "auto" else None
+
+    @property
     def likelihood(self) -> Likelihood:
+        """Until an automatic parameter is chosen, it has its usual value."""
+        if usual := self.automatic_parameter:
+            return Likelihood.named(self.family, self.link, usual.example)
         parameter = FAMILIES[self.family].parameter
         return Likelihood.named(self.family, self.link, getattr(self, parameter.key) if parameter else None)
 
@@ -392,6 +409,9 @@ class Spec(Section):
 
     def with_data_path(self, path: Path) -> "Spec":
         return self.model_copy(update={"data": self.data.model_copy(update={"path": path})})
+
+    def with_parameter(self, key: str, value: float) -> "Spec":
+        return self.model_copy(update={"model": self.model.model_copy(update={key: value})})
 
     def with_read_version(self, version: int) -> "Spec":
         read = self.data.read.model_copy(update={"version": version})

@@ -1,5 +1,7 @@
 """The negative binomial family: counts whose variance is mean + mean^2 / theta."""
 
+import numpy as np
+
 from enetcli.arrays import Floats
 from enetcli.glm.family import Family, Parameter
 from enetcli.glm.link import Derivatives
@@ -14,11 +16,23 @@ def with_log_link(y: Floats, eta: Floats, theta: float) -> Derivatives:
     return loss, (mean - y) * mean_to_variance, (y + theta) * (1.0 - mean_to_variance) * mean_to_variance
 
 
+def log_density(y: Floats, mean: Floats, units: Floats, theta: float, dispersion: float) -> Floats:
+    """That of the total over the units, each of which is a negative binomial count of its own."""
+    from scipy.special import gammaln, xlogy
+
+    count, size = y * units, theta * units
+    ways = gammaln(count + size) - gammaln(size) - gammaln(count + 1)
+    return np.asarray(ways - size * np.log1p(mean / theta) + xlogy(count, mean / (mean + theta)))
+
+
+THETAS = tuple(
+    float(f"{digits}e{decade}") for decade in range(-2, 3) for digits in (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6, 8)
+)
 FAMILY = Family(
     "negative_binomial",
     "negative binomial",
     {"log": with_log_link},
-    Parameter("theta", example=2, above=0),
+    Parameter("theta", 2, THETAS, log_density, has_dispersion=False, above=0),
     lowest=0,
     allows_lowest=True,
     measures="count",
