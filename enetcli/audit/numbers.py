@@ -20,8 +20,9 @@ from enetcli.fitting.nested import inner_summaries
 from enetcli.fitting.plan import Plan
 from enetcli.fitting.rows import Batch
 from enetcli.rows.folds import Folding
-from enetcli.rows.parameter import choose_parameter
+from enetcli.rows.parameter import choose_parameter, with_parameter
 from enetcli.rows.planning import make_search
+from enetcli.rows.smoothing import choose_smoothing
 from enetcli.runs import artifacts
 from enetcli.runs.artifacts import (
     COEFFICIENT_PATHS,
@@ -95,7 +96,13 @@ def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol
         old, new = (_not_derived(dataset.plan, fold.model) for fold in (stored, fresh))
         findings.values(f"{artifacts.FOLD_MODELS} fold {stored.fold}", old, new, wide_rtol)
 
-    if parameter := run.declared_spec.model.automatic_parameter:
+    parameter = run.declared_spec.model.automatic_parameter
+    if run.declared_spec.tunes_smoothing:
+        before_choice = with_parameter(dataset, parameter.key, parameter.example) if parameter else dataset
+        trials = {**choose_smoothing(before_choice, foldings)}
+        del trials["value"]
+        findings.keys(artifacts.SMOOTHING, run.read(artifacts.SMOOTHING), trials, wide_rtol)
+    if parameter:
         profile = {**choose_parameter(dataset, foldings, parameter)}
         del profile["value"]  # the design level derived it, and in a near tie rounding could pick its neighbour
         findings.keys(artifacts.PARAMETER, run.read(artifacts.PARAMETER), profile, wide_rtol, 1.0)

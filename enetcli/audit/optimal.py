@@ -5,8 +5,8 @@ With z_j = (x_j - centre_j) / s_j, b_j = s_j beta_j and r the derivative of half
     g_j = sum(w r z_j) / sum(w) + lambda q_j (1 - alpha) b_j
 
 and b is optimal if no direction that the bounds allow has a slope below 0: g_j + lambda q_j alpha sign(b_j) for a rise,
-and its negative for a fall, where sign(0) is that of the move. A group's norm takes the place of its |b_j|.
-The solver takes no part in this.
+and its negative for a fall, where sign(0) is that of the move. A group's norm takes the place of its |b_j|,
+and a smooth term adds (P beta)_j / s_j to g_j. The solver takes no part in this.
 """
 
 import math
@@ -128,13 +128,16 @@ def check_optimal(findings: Findings, objective: Objective, model: Model, alpha:
         findings.fail(INTERCEPT, f"it is {model.intercept}, but the spec has no intercept")
     lasso = lambda_ * recipe.lasso_factor * alpha
     slope = sums.gradient / scale + lambda_ * recipe.penalty_factor * (1 - alpha) * beta * scale / recipe.ridge_divisor
+    rows, columns, values = recipe.roughness
+    slope += np.bincount(rows, values * beta[columns], len(beta)) / scale
+    rounding = sums.rounding + ROUNDING * np.bincount(rows, np.abs(values * beta[columns]), len(beta))
     for group in recipe.groups:
         slope[group] += _group_slope((beta * scale)[group], slope[group], lower[group], upper[group], lasso[group][0])
         lasso[group] = 0.0
     rising = np.where(beta < upper * (1 - AT_BOUND), -slope - np.where(beta >= 0, lasso, -lasso), 0)
     falling = np.where(beta > lower * (1 - AT_BOUND), slope - np.where(beta <= 0, lasso, -lasso), 0)
     violations = np.append(
-        np.maximum(rising, falling) - sums.rounding / scale - centre_rounding(recipe) * np.abs(sums.gradient) / scale,
+        np.maximum(rising, falling) - rounding / scale - centre_rounding(recipe) * np.abs(sums.gradient) / scale,
         (abs(sums.intercept_gradient) - sums.intercept_rounding) * plan.intercept,
     )
     violations = np.where(np.isnan(violations), math.inf, violations) / objective.reference

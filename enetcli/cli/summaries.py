@@ -55,6 +55,7 @@ def cv(result: Result) -> str:
     return paragraphs(
         rows_line(result["data"]),
         (chosen := result["parameter"]) and f"Chose {chosen['key']} {chosen['value']:g}, by validation log-likelihood.",
+        (smoothing := result["smoothing"]) and f"Chose smoothing {smoothing['value']:g}, by {result['loss']}.",
         table(["alpha", "best lambda", f"mean {result['loss']}", "se", ""], rows),
         "\n".join([_reason(result), firmness, terms]),
         (nested := result["nested"])

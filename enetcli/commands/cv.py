@@ -14,8 +14,9 @@ from enetcli.rows.folds import assign_folds
 from enetcli.rows.load import Dataset, load_development
 from enetcli.rows.parameter import choose_parameter, with_parameter
 from enetcli.rows.planning import make_search
+from enetcli.rows.smoothing import choose_smoothing
 from enetcli.rows.split import Splitter
-from enetcli.runs.artifacts import NESTED, NESTED_SUMMARY, PARAMETER, SELECTION, Output
+from enetcli.runs.artifacts import NESTED, NESTED_SUMMARY, PARAMETER, SELECTION, SMOOTHING, Output
 from enetcli.runs.attention import attention
 from enetcli.runs.cv_stage import CvStage
 from enetcli.runs.inputs import Inputs, data_outputs, open_job, refuse_other_inputs, spec_record
@@ -31,7 +32,11 @@ from enetcli.spec.schema import Spec
 
 
 def _result(run: Run, was_done: bool) -> Result:
-    optional = {"parameter": run.optional(PARAMETER), "nested": run.optional(NESTED)}
+    optional = {
+        "parameter": run.optional(PARAMETER),
+        "smoothing": run.optional(SMOOTHING),
+        "nested": run.optional(NESTED),
+    }
     facts = {"data": counts_of(run.data_record), **optional, "attention": attention(run)}
     return {**run.stage_result("cv", was_done), **run.read(SELECTION), **facts}
 
@@ -55,6 +60,10 @@ def _tune(run: Run, dataset: Dataset, inputs: Inputs) -> tuple[list[Output], Loo
     repeated = repeated_customers(dataset, foldings[0], inputs.data)
     inputs.confirm_unchanged()
     outputs = []
+    if spec.tunes_smoothing:
+        smoothing = choose_smoothing(dataset, foldings)
+        dataset = with_parameter(dataset, "smoothing", smoothing["value"])
+        outputs.append(SMOOTHING.holding(smoothing))
     if parameter := spec.model.automatic_parameter:
         chosen = choose_parameter(dataset, foldings, parameter)
         dataset = with_parameter(dataset, chosen["key"], chosen["value"])

@@ -16,11 +16,13 @@ from enetcli.arrays import Bools, Floats, Ints
 from enetcli.fitting.coding import TermCoding, segments_for
 from enetcli.fitting.learn import Outline
 from enetcli.fitting.moments import Moments
+from enetcli.fitting.plan import Plan
 from enetcli.fitting.recipe import Recipe, prepared_fills
 from enetcli.fitting.rows import Batch
 from enetcli.packs import aligned, padded
 from enetcli.solver.basis import Basis
 from enetcli.solver.design import BlockShape
+from enetcli.solver.lane import Roughness
 from enetcli.solver.problem import Problem
 from enetcli.solver.sweeps import MAX_JOINED, Block
 from enetcli.terms.preparation import Preparation
@@ -175,6 +177,13 @@ class Layout:
         factor, scale_in_spreads = recipe.penalty_factor * varies, recipe.scale / spread
         (lower, upper), intercept_reach = recipe.bounds, np.inf if recipe.plan.intercept else 0.0
         groups = [(places[group.start], places[group.stop - 1] + 1) for group in recipe.groups]
+        rows, others, values = recipe.roughness
+        roughness = Roughness(
+            count=len(values),
+            row=places[rows].astype(np.int32),
+            column=places[others].astype(np.int32),
+            value=values / (spread[rows] * spread[others]),
+        )
         return Problem(
             basis,
             core,
@@ -183,6 +192,7 @@ class Layout:
             lasso=for_solver(recipe.lasso_factor * varies * scale_in_spreads, 0),
             groups=np.array(groups, np.int32).reshape(-1, 2),
             ridge=for_solver(factor * scale_in_spreads**2 / recipe.ridge_divisor, 0),
+            roughness=roughness,
             lower=for_solver(lower * spread, -intercept_reach),
             upper=for_solver(upper * spread, intercept_reach),
             uncentred_mean=for_solver(recipe.center / spread * ~is_core * varies, 0),
@@ -214,9 +224,12 @@ def _typical(moments: Moments) -> Floats:
     return means
 
 
-def _large_term(terms: list[Term]) -> int | None:
+def _large_term(plan: Plan, terms: list[Term]) -> int | None:
     """Return the place of the widest term of disjoint indicators, if it is large."""
-    widths = [term.width if all(encoding.is_disjoint for encoding in term.encodings) else 0 for term in terms]
+    widths = [
+        term.width if all(encoding.is_disjoint for encoding in term.encodings) and not declared.penalty.roughness else 0
+        for declared, term in zip(plan.terms, terms, strict=True)
+    ]
     return int(np.argmax(widths)) if max(widths, default=0) >= LARGE_FACTOR else None
 
 
@@ -255,6 +268,6 @@ def make_layout(outline: Outline) -> Layout:
         target_shift=float(_typical(survey.target)[0]) if can_shift_target else 0.0,
         gaps=np.flatnonzero(survey.has_gaps),
         codings=codings,
-        large_term=_large_term(outline.terms[-1]),
+        large_term=_large_term(plan, outline.terms[-1]),
         joins=_joins([coding.size for coding in codings], outline.rows.weighted_count),
     )

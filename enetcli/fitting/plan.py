@@ -27,6 +27,8 @@ class Penalty:
     standardize: Standardizing = True
     is_group: bool = False
     """Whether the lasso acts on the norm of the term's coefficients, and not on each."""
+    roughness: float = 0.0
+    """Multiplies the plan's `smoothing` for this term. A term that has it has a `factor` of 0."""
 
     @property
     def is_free(self) -> bool:
@@ -115,6 +117,8 @@ class Plan:
     balance: bool = False
     controls: Mapping[str, str | float | None] = field(default_factory=dict)
     """Each control's column, with the value that it is priced at, or None for its average effect."""
+    smoothing: float = 1.0
+    """The strength of the penalty on the smooth terms' second differences. Lambda does not scale it."""
     interaction_search: DeclaredSearch | None = None
     """`fit` takes no notice of it. `interactions/` turns it into terms first."""
 

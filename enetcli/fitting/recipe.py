@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, product
 from operator import attrgetter
 
 import numpy as np
@@ -74,6 +74,21 @@ class Recipe:
         for group in self.groups:
             factor[group] *= np.sqrt(group.stop - group.start)
         return factor
+
+    @cached_property
+    def roughness(self) -> tuple[Ints, Ints, Floats]:
+        """The row, column and value of each entry of P, in the penalty beta' P beta / 2. Entries may repeat."""
+        entries = []
+        for declared, term, start in zip(self.plan.terms, self.terms, self.starts, strict=False):
+            if strength := declared.penalty.roughness * self.plan.smoothing:
+                (encoding,), is_free = term.encodings, self.spread[start : start + term.width] > 0
+                bends = encoding.bends(is_free)
+                if encoding.spans_a_constant and self.plan.intercept and is_free.any():
+                    bends.append({int(is_free.argmax()): 1.0})  # the intercept takes the curve's height
+                pairs = (pair for bend in bends for pair in product(bend.items(), repeat=2))
+                entries += [(start + i, start + j, strength * left * right) for (i, left), (j, right) in pairs]
+        rows, columns, values = np.array(entries).reshape(-1, 3).T
+        return rows.astype(np.int64), columns.astype(np.int64), values
 
     @cached_property
     def _is_credible(self) -> Bools:

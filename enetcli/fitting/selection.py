@@ -50,6 +50,18 @@ class ChosenParameter(TypedDict):
     """The mean for a row, under each candidate."""
 
 
+class ChosenSmoothing(TypedDict):
+    value: float
+    candidates: list[float]
+    losses: list[float | None]
+
+
+def smoothest_best(candidates: list[float], losses: list[float | None], loss: Loss) -> float:
+    """Return the strength with the best loss; of tied ones, or if none has a loss, the greatest."""
+    badness = np.nan_to_num(np.array(losses, float) * (-1 if loss.is_higher_better else 1), nan=np.finfo(float).max / 2)
+    return candidates[_least(np.zeros(len(candidates)), np.array(candidates), badness)[0]]
+
+
 def likeliest(candidates: list[float], log_likelihoods: list[float | None]) -> float | None:
     known = [
         (value, candidate) for candidate, value in zip(candidates, log_likelihoods, strict=True) if value is not None

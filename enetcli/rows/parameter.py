@@ -29,7 +29,9 @@ DISPERSION_RANGE = (-2, 8)
 
 def with_parameter(dataset: Dataset, key: str, value: float) -> Dataset:
     spec = dataset.spec.with_parameter(key, value)
-    plan = replace(dataset.plan, likelihood=spec.model.likelihood)
+    plan = replace(
+        dataset.plan, likelihood=spec.model.likelihood, smoothing=spec.model.smoothing or dataset.plan.smoothing
+    )
     return replace(dataset, splitter=replace(dataset.splitter, spec=spec), plan=plan)
 
 

@@ -137,7 +137,8 @@ def make_plan(spec: Spec, predictors: Sequence[Sequence[str]], readings: Mapping
     for (place, entry), matched in zip(entries, predictors, strict=True):
         where, penalty, terms = spec.where("recipe", place), _penalty(entry, spec), by_place.setdefault(place, [])
         for encode, columns in _by_encoder(entry, matched, readings).items():
-            group = _group(entry, encode, columns, penalty, where)
+            own = replace(penalty, factor=0.0, roughness=penalty.factor) if entry.penalty == "smooth" else penalty
+            group = _group(entry, encode, columns, own, where)
             faults += [f"{where}: {fault}" for fault in _faults(entry, group, readings)]
             groups += _with_own_spellings(group, readings)
             if entry.penalty and group.is_linear and len(columns) == len(matched):
@@ -145,7 +146,7 @@ def make_plan(spec: Spec, predictors: Sequence[Sequence[str]], readings: Mapping
                     f"{where}: penalty: group needs a term of several columns, but {columns[0]!r} is one line."
                 )
             if not group.is_linear:
-                terms += [DeclaredTerm((name,), penalty, where) for name in columns]
+                terms += [DeclaredTerm((name,), own, where) for name in columns]
             unbounded = replace(penalty, lower=-math.inf, upper=math.inf, is_group=False)
             terms += [DeclaredTerm((name,), unbounded, where, flag(name)) for flag in _flags(entry) for name in columns]
             if entry.control:
@@ -171,6 +172,7 @@ def make_plan(spec: Spec, predictors: Sequence[Sequence[str]], readings: Mapping
         spec.where("recipe"),
         bool(model.balance),
         controls,
+        model.smoothing or 1.0,
         search,
     )
 

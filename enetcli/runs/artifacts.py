@@ -7,7 +7,7 @@ from typing import Generic, Literal, NamedTuple
 
 import pyarrow as pa
 
-from enetcli.fitting.selection import ChosenParameter
+from enetcli.fitting.selection import ChosenParameter, ChosenSmoothing
 from enetcli.runs import records
 from enetcli.runs.records import Record
 
@@ -85,6 +85,7 @@ FOLD_LOSSES = TableFile("cv", "losses.parquet", ("alpha", "lambda", *_FOLD, "los
 SUMMARY = TableFile("cv", "summary.parquet", ("alpha", "lambda", "mean", "se"))
 SELECTION = JsonFile("cv", "selection.json", records.SelectionRecord)
 PARAMETER = JsonFile("cv", "parameter.json", ChosenParameter)
+SMOOTHING = JsonFile("cv", "smoothing.json", ChosenSmoothing)
 NESTED = JsonFile("cv", "nested.json", records.NestedRecord)
 NESTED_SUMMARY = TableFile("cv", "nested.parquet", (*_FOLD, "alpha", "lambda", "mean", "se"))
 CV_DIAGNOSTICS = JsonFile("cv", "diagnostics.json", records.CvDiagnostics)

@@ -20,6 +20,7 @@ from enetcli.runs.artifacts import (
     MANIFESTS,
     PARAMETER,
     SELECTION,
+    SMOOTHING,
     SPEC_FILE,
     STAGES,
     Artifact,
@@ -174,12 +175,14 @@ class Run:
 
     @cached_property
     def spec(self) -> Spec:
-        """The spec as the run's models follow it, with any parameter that `cv` chose."""
+        """The spec as the run's models follow it, with any parameter or smoothing that `cv` chose."""
         spec = self.declared_spec
         if parameter := spec.model.automatic_parameter:
             if (value := self.read(PARAMETER)["value"]) not in parameter.candidates:
                 raise self.damaged(str(PARAMETER), f"{value} is not among the candidates")
             spec = spec.with_parameter(parameter.key, value)
+        if spec.tunes_smoothing:
+            spec = spec.with_parameter("smoothing", self.read(SMOOTHING)["value"])
         if self.manifest(self.stages[0])["format"] > 1:
             return spec
         # Format 1 had neither `balance` nor `keep_monotone`.

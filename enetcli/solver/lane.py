@@ -29,6 +29,15 @@ class LaneGroups(Struct):
     curvature: Floats  # a bound on the penalty's, for the preconditioner
 
 
+class Roughness(Struct):
+    """A sparse matrix P over core columns. Lambda does not scale b' P b / 2, so a lane counts it in the loss."""
+
+    count: int
+    row: Index  # [count], like the next two
+    column: Index
+    value: Floats
+
+
 class LaneProblem(Struct):
     """The objective at the current lambda. Fields that `problem.Problem` has too mean the same here."""
 
@@ -38,6 +47,7 @@ class LaneProblem(Struct):
     l2: float
     lasso: Floats
     groups: LaneGroups
+    roughness: Roughness
     ridge: Floats
     lower: Floats
     upper: Floats

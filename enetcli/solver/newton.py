@@ -33,6 +33,7 @@ FORCING = 1e-4
 """The model is solved to this share of the violation, since it is only a model."""
 MARGIN = 0.25
 """The model is never solved further than to this share of the tolerance."""
+EPSILON = 2.0**-52
 SCREENING = 0.85
 """A column at zero is left out of the working set while its gradient is below this share of its penalty."""
 
@@ -44,6 +45,18 @@ def _penalty(problem: LaneProblem, working: WorkingSet, x: Floats) -> float:
         j = working.column[k]
         penalty += problem.l1 * problem.lasso[j] * abs(x[j]) + 0.5 * problem.l2 * problem.ridge[j] * x[j] * x[j]
     return penalty
+
+
+def _add_roughness(problem: LaneProblem, x: Floats, gradient: Floats) -> float:
+    """Add P x to the gradient, and return x' P x / 2. Its terms cancel, so the noise allows for their size."""
+    roughness, total, size = problem.roughness, 0.0, 0.0
+    for k in range(roughness.count):
+        slope = roughness.value[k] * x[roughness.column[k]]
+        gradient[roughness.row[k]] += slope
+        total += slope * x[roughness.row[k]]
+        size += abs(slope * x[roughness.row[k]])
+    problem.noise = max(problem.noise, EPSILON * size)
+    return 0.5 * total
 
 
 def _violations(problem: LaneProblem, point: Floats, gradient: Floats) -> tuple[float, float]:
@@ -110,7 +123,7 @@ def _accept_or_backtrack(lane: Lane) -> bool:
         to_columns(problem.basis, lane.swept_gradient, trial_gradient)
         for j in range(0, columns, WIDTH):
             store(trial_gradient, j, problem.inverse_weight * load(trial_gradient, j))
-        loss = problem.inverse_weight * lane.swept_loss[0]
+        loss = problem.inverse_weight * lane.swept_loss[0] + _add_roughness(problem, trial, trial_gradient)
     decrease = lane.loss + _penalty(problem, working, point) - loss - _penalty(problem, working, trial)
     if not (decrease >= -problem.noise and dot(trial_gradient, trial_gradient, columns) < math.inf):
         lane.backtracks += 1

@@ -137,7 +137,9 @@ def _make_lane(task: PathTask, likelihood: Likelihood, rebuild_cost: float) -> L
     point[:] = working.trial[:] = task.warm_start
     groups = _lane_groups(problem)
     lane_problem = LaneProblem(
-        **{name: getattr(problem, name) for name in ("basis", "ridge", "lower", "upper", "uncentred_mean")},
+        **{
+            name: getattr(problem, name) for name in ("basis", "ridge", "roughness", "lower", "upper", "uncentred_mean")
+        },
         columns=columns,
         lasso=problem.lasso - groups.weight if groups.count else problem.lasso,
         groups=groups,
@@ -170,7 +172,7 @@ def _make_lane(task: PathTask, likelihood: Likelihood, rebuild_cost: float) -> L
     return Lane(
         problem=lane_problem,
         path=path,
-        hessian=_lane_hessian(task.hessian, problem.core, likelihood, rebuild_cost),
+        hessian=_lane_hessian(task.hessian.with_roughness(problem.roughness), problem.core, likelihood, rebuild_cost),
         working=working,
         cholesky=cholesky,
         point=point,
@@ -209,8 +211,8 @@ def solve_paths(
         if stale := [k for k in active if lanes[k].status == NEEDS_HESSIAN]:
             rebuilt = hessians_at(design, [(tasks[k].problem, coefficients[k]) for k in stale])
             for k, hessian in zip(stale, rebuilt, strict=True):
-                hessians[k] = hessian
-                lanes[k].hessian.matrix, lanes[k].hessian.diagonal = hessian.matrix, hessian.diagonal
+                hessians[k], whole = hessian, hessian.with_roughness(tasks[k].problem.roughness)
+                lanes[k].hessian.matrix, lanes[k].hessian.diagonal = whole.matrix, whole.diagonal
             advance_all([lanes[k] for k in stale])
         active = [k for k in active if lanes[k].status != FINISHED]
         # After the first sweep, the cross-products of a least-squares problem give every later gradient.

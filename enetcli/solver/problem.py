@@ -8,6 +8,7 @@ from enetcli.arrays import Bools, Floats
 from enetcli.packs import aligned, padded
 from enetcli.solver.basis import Basis, Expansion, expand_solutions
 from enetcli.solver.design import ROW_ARRAYS, Design, replace_fields
+from enetcli.solver.lane import Roughness
 from enetcli.solver.native.structs import Index
 from enetcli.solver.sweeps import Block
 
@@ -37,6 +38,7 @@ class Problem:
     """These two multiply each column's lasso and ridge penalties."""
     groups: Index
     """[groups, 2]: the first column of each, and one past its last. Their `lasso` weighs them within its norm."""
+    roughness: Roughness
     lower: Floats
     upper: Floats
     uncentred_mean: Floats
@@ -71,6 +73,14 @@ class Hessian:
         if self.rows is not None or multiplier == 1:
             return self
         return Hessian(_padded_copy(multiplier * self.matrix, len(self.matrix)), multiplier * self.diagonal)
+
+    def with_roughness(self, roughness: Roughness) -> "Hessian":
+        if not roughness.count:
+            return self
+        matrix, diagonal = _padded_copy(self.matrix, len(self.matrix)), self.diagonal.copy()
+        np.add.at(matrix, (roughness.row, roughness.column), roughness.value)
+        np.add.at(diagonal, roughness.row, roughness.value * (roughness.row == roughness.column))
+        return Hessian(matrix, diagonal)
 
 
 def is_wide(rows: int, core: int) -> bool:
@@ -146,7 +156,7 @@ def join_blocks(*blocks: Block) -> Block:
 def unit_hessians(design: Design, problems: list[Problem]) -> list[Hessian]:
     """Return each problem's Hessian where every row's curvature is 1. Between them they read each row once."""
     workers = design.workers
-    if is_wide(sum(design.sizes), problems[0].core):
+    if is_wide(sum(design.sizes), problems[0].core) and not any(problem.roughness.count for problem in problems):
         (block,) = workers.map(join_blocks, [tuple(design.blocks)])
         return workers.here(_as_rows, [(problem, block) for problem in problems])
     if is_finely_coded(design.shape.core, problems[0].core):

@@ -142,6 +142,12 @@ def _entry(entry: Entry, at: Key) -> Faults:
         yield from _one_of(entry, at, *encoder.needs_one_of)
     for name in _given(entry, "impute", "special", "clip", "transform", "trend") if entry.order else ():
         yield Fault((*at, name), "is for numbers, but order is for labels; remove one of them.", ((*at, "order"),))
+    if entry.penalty == "smooth":
+        if not (encoder and encoder.allows_smooth):
+            suited = [name for name, each in ENCODER_OF_NAME.items() if each.allows_smooth]
+            yield Fault((*at, "penalty"), f"needs a curve; set encode to {' or '.join(suited)}.", ((*at, "encode"),))
+        for name in _given(entry, "trend", "min_weight", "standardize"):
+            yield Fault((*at, name), "does not go with penalty: smooth; remove it.", ((*at, "penalty"),))
     if entry.flag_missing and entry.impute is None and encoder and not encoder.takes_labels:
         text = "needs impute, since a missing number must also be filled; add impute: median, or another fill."
         yield Fault((*at, "flag_missing"), text, ((*at, "impute"),))
@@ -236,6 +242,8 @@ def _family(spec: Spec) -> Faults:
         yield Fault(
             ("model", "balance"), f"needs a log link, which the {family.name} family lacks; remove it.", (FAMILY,)
         )
+    if spec.model.smoothing is not None and not spec.has_smooth_terms:
+        yield Fault(("model", "smoothing"), "would have no effect, as no entry has penalty: smooth.", (("recipe",),))
     if not loss.suits(family):
         needed = _names_of_families(loss.suits)
         text = f"is {loss.name}, which needs the {needed} family; for {family.name}, use deviance or gini."

@@ -215,7 +215,7 @@ class Entry(Section):
     order: Annotated[v.Texts, v.DISTINCT] | None = None
     monotone: Literal["increasing", "decreasing"] | None = None
     coefficient_bounds: v.Bounds | None = None
-    penalty: Literal["group"] | None = None
+    penalty: Literal["group", "smooth"] | None = None
     penalty_factor: v.NonNegative = 1.0
     standardize: v.Standardizing | None = None
     control: bool = False
@@ -292,6 +292,7 @@ class ModelSection(_FamilyKeysAndParameters):
     intercept: bool = True
     standardize_target: bool = False
     target_transform: TargetTransformName | None = None
+    smoothing: v.Positive | None = None
     tolerance: v.Share = 1e-6
 
     @model_validator(mode="before")
@@ -409,6 +410,14 @@ class Spec(Section):
 
     def with_data_path(self, path: Path) -> "Spec":
         return self.model_copy(update={"data": self.data.model_copy(update={"path": path})})
+
+    @property
+    def has_smooth_terms(self) -> bool:
+        return any(entry.penalty == "smooth" for entry in self.entries)
+
+    @property
+    def tunes_smoothing(self) -> bool:
+        return self.has_smooth_terms and self.model.smoothing is None
 
     def with_parameter(self, key: str, value: float) -> "Spec":
         return self.model_copy(update={"model": self.model.model_copy(update={key: value})})

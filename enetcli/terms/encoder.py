@@ -51,6 +51,7 @@ class Encoder(ABC):
     takes_labels: ClassVar[bool] = False
     allows_monotone: ClassVar[bool] = False
     """Whether holding every coefficient to one sign makes the effect monotone."""
+    allows_smooth: ClassVar[bool] = False
     needs_one_of: ClassVar[tuple[str, ...]] = ()
     """Keys of which an entry must give exactly one."""
 

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Literal, NamedTuple
 
@@ -21,6 +22,7 @@ Form = Literal["floats", "numbers", "labels"]
 Nature = Literal["labels", "values", "bands"]
 """How an encoding tells values apart: by their text, by their exact number, or by the interval that they lie in."""
 
+FIRST_DIFFERENCE, SECOND_DIFFERENCE = (-1.0, 1.0), (1.0, -2.0, 1.0)
 NO_PREPARATION = Preparation()
 STORED_IF_SET = {"stored_if_set": True}
 """The metadata of a field that a model's file leaves out while it is None."""
@@ -48,6 +50,12 @@ def totals_from_each_on(by_cell: Floats, axis: int, combine: np.ufunc) -> Floats
     return np.flip(combine.accumulate(np.flip(by_cell, axis), axis), axis)
 
 
+def differences(columns: Sequence[int | None], multipliers: tuple[float, ...]) -> list[dict[int, float]]:
+    """Return the multipliers applied to each run of consecutive columns. None is a coefficient that is always 0."""
+    runs = (columns[first : first + len(multipliers)] for first in range(len(columns) - len(multipliers) + 1))
+    return [{j: value for j, value in zip(run, multipliers, strict=True) if j is not None} for run in runs]
+
+
 def falling_additions(steps: int) -> Ints:
     """`Encoding.additions` for the same."""
     falling = np.arange(steps)[::-1]
@@ -73,6 +81,8 @@ class Encoding(ABC):
     """Whether its model columns are indicators of which at most one is 1 in a row."""
     merges_bands: ClassVar[bool] = False
     """Whether a coefficient of 0 joins two bands into one."""
+    spans_a_constant: ClassVar[bool] = False
+    """Whether its model columns always add up to 1, as the intercept's does."""
     is_flag: ClassVar[bool] = False
     """Whether it marks some of a column's values, beside that column's own encoding."""
 
@@ -161,6 +171,13 @@ class Encoding(ABC):
         if is_curved.any():
             cells[is_curved], powers[:, is_curved] = self.taylor(origins[is_curved])
         return cells, powers
+
+    def bends(self, is_free: Bools) -> list[dict[int, float]]:
+        """Return the second differences along its curve, each as multipliers of some model columns.
+
+        Only the columns that are free take part. An encoding that allows `penalty: smooth` must provide this.
+        """
+        raise NotImplementedError
 
     def cell_effects(self, coefficients: Floats, axis: int) -> Floats:
         """Turn coefficients along one axis into the effect of each cell."""

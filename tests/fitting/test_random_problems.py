@@ -92,6 +92,10 @@ def draw_spec(rng, frame):
         is_line = "encode" not in entry and entry.get("columns") in ("x", "u", "age", "gappy", "scaled", "twin")
         if not is_line and entry.get("penalty_factor") != 0 and rng.random() < 0.7:
             entry["penalty"] = "group"
+    for entry in recipe:
+        is_curve = entry.get("encode") in ("spline", "steps", "bins") and not entry.keys() & {"trend", "standardize"}
+        if is_curve and entry.get("penalty_factor") != 0 and rng.random() < 0.4:
+            entry["penalty"], spec["model"]["smoothing"] = "smooth", float(10 ** rng.uniform(-3, 1))
     # On a grid, selection favours easy fits, so half the draws force one lambda on the refit.
     if rng.random() < 0.5 and (largest := oracle.Problem(spec, frame).largest_gradient) > 1e-4:
         spec["tuning"]["lambda"] = [float(largest * 10 ** rng.uniform(-4, -0.3))]
@@ -102,7 +106,7 @@ def may_lack_an_optimum(spec, frame):
     """A fit can run off to infinity only along unpenalised columns, and only towards targets of 0 or 1."""
     if spec["model"]["family"] in ("gaussian", "gamma"):
         return False
-    return any(entry.get("penalty_factor") == 0 for entry in spec["recipe"]) or (
+    return any(entry.get("penalty_factor") == 0 or entry.get("penalty") == "smooth" for entry in spec["recipe"]) or (
         oracle.Problem(spec, frame).largest_gradient == 0
     )
 

@@ -116,6 +116,22 @@ class Problem:
             self.lower[j], self.upper[j] = max(self.lower[j], -reach), min(self.upper[j], reach)
         self.ridge_divisor = self.target_spread if spec["model"].get("standardize_target") else 1
 
+    @cached_property
+    def roughness(self):
+        """A matrix R, for the penalty |R beta|^2 / 2 on the smooth terms."""
+        rows = [np.zeros((0, len(self.scale)))]
+        for name, columns in self.recipe.smooth.items():
+            term, effects = self.recipe.terms[name], np.eye(len(self.scale))[columns & self.varies]
+            if term.encode == "steps":
+                effects = np.vstack([np.zeros(len(self.scale)), effects]).cumsum(axis=0)
+            elif term.encode == "bins":
+                bands = [band for band in term.categories(pd.Series([1.0])).categories if band in term.known]
+                effects = np.array([[label == (name, band) for label in self.recipe.labels] for band in bands], float)
+            pinned = effects[: term.encode == "spline" and self.has_intercept]
+            strength = self.spec["model"]["smoothing"] * term.entry.get("penalty_factor", 1)
+            rows.append(np.sqrt(strength) * np.vstack([np.diff(effects, 2, axis=0), pinned]))
+        return np.vstack(rows)
+
     def fitted(self, intercept, beta):
         return self.family.mean(intercept + self.x @ beta + self.offset)
 
@@ -126,7 +142,8 @@ class Problem:
     def gradient(self, intercept, beta):
         """The loss's gradient by the intercept, and by the coefficients of the centred, scaled columns."""
         residual = self.w * self.family.at(self.y, intercept + self.x @ beta + self.offset)[1]
-        return residual.sum() * self.has_intercept, (self.x.T @ residual - self.center * residual.sum()) / self.scale
+        slopes = self.x.T @ residual - self.center * residual.sum() + self.roughness.T @ (self.roughness @ beta)
+        return residual.sum() * self.has_intercept, slopes / self.scale
 
     def violation(self, intercept, beta, alpha, lam):
         """The largest violation of the optimality conditions. A coefficient that is not allowed makes it infinite."""
@@ -163,7 +180,7 @@ class Problem:
         z = (dense(self.x[:, columns]) - self.center[columns]) / spread
         ratio, strength = self.scale[columns] / spread, lam * self.recipe.penalty[columns]
         lasso, ridge = strength * alpha * ratio, strength * (1 - alpha) * ratio**2 / self.ridge_divisor
-        mean = self.w @ self.y
+        mean, rough = self.w @ self.y, self.roughness[:, columns] / spread
         start = self.family.eta(mean) * self.has_intercept
         unit = self.target_spread if self.family.name == "gaussian" else 1
         size = self.w @ self.family.deviance(self.y, mean)
@@ -177,8 +194,9 @@ class Problem:
             eta = intercept + z @ (up - down) + self.offset
             deviance, slope = self.family.at(self.y, eta if self.family.name == "gaussian" else np.clip(eta, -30, 30))
             residual = self.w * slope
-            smooth = z.T @ residual + ridge * (up - down)
-            value = self.w @ deviance / 2 + lasso @ (up + down) + ridge @ (up - down) ** 2 / 2
+            bends = rough @ (up - down)
+            smooth = z.T @ residual + ridge * (up - down) + rough.T @ bends
+            value = (self.w @ deviance + bends @ bends) / 2 + lasso @ (up + down) + ridge @ (up - down) ** 2 / 2
             return value / size, np.r_[residual.sum(), lasso + smooth, lasso - smooth] * unit / size
 
         reach = np.r_[self.upper[columns] * spread, -self.lower[columns] * spread] / unit

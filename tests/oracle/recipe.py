@@ -162,7 +162,7 @@ class Term:
         has_speck = is_credible and len(kept) <= 20 and min(kept.values()) < 1e-4 * w.sum()
         if "reference" in self.entry:
             del kept[text(self.entry["reference"])]
-        elif self.entry.get("penalty_factor") == 0 or has_speck:
+        elif self.entry.get("penalty_factor") == 0 or self.entry.get("penalty") == "smooth" or has_speck:
             del kept[max(kept, key=kept.get)]
         elif len(kept) == 2:
             del kept[next(iter(kept)) if pd.api.types.is_numeric_dtype(column) else min(kept)]
@@ -241,6 +241,9 @@ class Recipe:
         self.penalty = np.array([entry.get("penalty_factor", 1) for entry in entries], float)
         grouped = [label[0] if sides and entry.get("penalty") == "group" else None for label, entry, sides in columns]
         self.groups = [np.array(grouped) == name for name in set(grouped) - {None}]
+        smooth = [label[0] if sides and entry.get("penalty") == "smooth" else None for label, entry, sides in columns]
+        self.smooth = {name: np.array(smooth) == name for name in set(smooth) - {None}}
+        self.penalty[[name is not None for name in smooth]] = 0
         self.is_credible = np.array([entry.get("standardize", default) == "credibility" for entry in entries])
         self.standardize = np.array([bool(entry.get("standardize", default)) for entry in entries])
         bounds = np.array([entry.get("coefficient_bounds", [None, None]) for entry in entries], float)

@@ -14,6 +14,7 @@ from enetcli.terms.encoding import (
     MISSING,
     NO_PREPARATION,
     OTHER,
+    SECOND_DIFFERENCE,
     STORED_IF_SET,
     Encoding,
     Form,
@@ -22,6 +23,7 @@ from enetcli.terms.encoding import (
     Sparse,
     Values,
     as_numbers,
+    differences,
     number_label,
 )
 from enetcli.terms.preparation import Preparation
@@ -134,6 +136,10 @@ class Levels(Encoding):
         unseen_cell = cells.get(OTHER, self.width) if self.shares is None else self.width + 1
         return np.array([cells.get(name, unseen_cell) for name in names], np.int64)[codes][:, None], None
 
+    def bends(self, is_free: Bools) -> list[dict[int, float]]:
+        cells = (self._cells[name] for name in bin_labels(self.cuts) if name in self._cells)
+        return differences([cell if cell < self.width else None for cell in cells], SECOND_DIFFERENCE)
+
     def is_unseen(self, values: Values) -> Bools:
         codes, names = self.names(values)
         return np.array([name not in self._cells for name in names], bool)[codes]
@@ -204,6 +210,7 @@ class OneHotEncoder(_LevelsEncoder):
 @dataclass(frozen=True)
 class BinsEncoder(CuttingEncoder, _LevelsEncoder):
     name = "bins"
+    allows_smooth = True
 
     def learn(self, column: TrainingColumn) -> Levels:
         breaks, _ = self.cut_points(column)

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from enetcli.arrays import Floats, Ints
+from enetcli.arrays import Bools, Floats, Ints
 from enetcli.errors import InputError
 from enetcli.spelling import suggest
 from enetcli.terms.encoder import Encoder, TrainingColumn
-from enetcli.terms.encoding import falling_additions, totals_from_each_on
+from enetcli.terms.encoding import FIRST_DIFFERENCE, differences, falling_additions, totals_from_each_on
 from enetcli.terms.encodings.levels import Levels
 
 
@@ -52,6 +52,9 @@ class OrderedLevels(Levels):
     def _cells(self) -> dict[str, int]:
         reached = np.cumsum(np.isin(self.order, self.levels))
         return dict(zip(self.order, ((reached - 1) % (self.width + 1)).tolist(), strict=True))
+
+    def bends(self, is_free: Bools) -> list[dict[int, float]]:
+        return differences(np.flatnonzero(is_free).tolist(), FIRST_DIFFERENCE)
 
     def cell_effects(self, coefficients: Floats, axis: int) -> Floats:
         return coefficients.cumsum(axis)

@@ -4,9 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from enetcli.arrays import Floats, Ints
+from enetcli.arrays import Bools, Floats, Ints
 from enetcli.terms.encoder import CuttingEncoder, TrainingColumn
-from enetcli.terms.encoding import LearnedValue, NumberEncoding, Sparse, Values, as_numbers
+from enetcli.terms.encoding import (
+    SECOND_DIFFERENCE,
+    LearnedValue,
+    NumberEncoding,
+    Sparse,
+    Values,
+    as_numbers,
+    differences,
+)
 
 CHUNK = 8192
 """This many values are taken at a time, so that the work stays in the processor's cache."""
@@ -19,6 +27,7 @@ class Spline(NumberEncoding):
 
     kind = "spline"
     degree = 3
+    spans_a_constant = True
 
     @property
     def labels(self) -> list[str | None]:
@@ -50,6 +59,9 @@ class Spline(NumberEncoding):
         knots = self._knot_vector
         cells, (multipliers,) = _b_splines(knots, self.degree, np.fmin(np.fmax(x, knots[0]), knots[-1]), powers=1)
         return cells, multipliers
+
+    def bends(self, is_free: Bools) -> list[dict[int, float]]:
+        return differences(np.flatnonzero(is_free).tolist(), SECOND_DIFFERENCE)
 
     def taylor(self, origins: Floats) -> tuple[Ints, Floats]:
         return _b_splines(self._knot_vector, self.degree, origins, powers=self.degree + 1)
@@ -85,6 +97,7 @@ def _b_splines(knots: Floats, degree: int, x: Floats, powers: int) -> tuple[Ints
 @dataclass(frozen=True)
 class SplineEncoder(CuttingEncoder):
     name = "spline"
+    allows_smooth = True
 
     def learn(self, column: TrainingColumn) -> Spline:
         breaks, (low, high) = self.cut_points(column)

@@ -8,14 +8,16 @@ from functools import cached_property
 
 import numpy as np
 
-from enetcli.arrays import Floats, Ints
+from enetcli.arrays import Bools, Floats, Ints
 from enetcli.terms.encoder import CuttingEncoder, Encoder, TrainingColumn
 from enetcli.terms.encoding import (
+    FIRST_DIFFERENCE,
     STORED_IF_SET,
     NumberEncoding,
     Sparse,
     Values,
     as_numbers,
+    differences,
     falling_additions,
     number_label,
     totals_from_each_on,
@@ -87,6 +89,9 @@ class Steps(NumberEncoding):
         trend_cells = np.broadcast_to(np.arange(len(self.breaks), self.width), (len(band), len(TRENDS)))
         return np.hstack([cells, trend_cells]), np.column_stack([np.ones(len(band)), self._trends[band]])
 
+    def bends(self, is_free: Bools) -> list[dict[int, float]]:
+        return differences(np.flatnonzero(is_free).tolist(), FIRST_DIFFERENCE)
+
     def cell_effects(self, coefficients: Floats, axis: int) -> Floats:
         steps, trends = np.split(coefficients, [len(self.breaks)], axis)
         return np.concatenate([steps.cumsum(axis), trends], axis)
@@ -115,6 +120,7 @@ class StepsEncoder(CuttingEncoder):
     order: tuple[str, ...] | None = None
 
     name = "steps"
+    allows_smooth = True
     allows_monotone = True
     needs_one_of = ("breaks", "bands", "order")
 
