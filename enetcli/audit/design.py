@@ -18,7 +18,7 @@ from enetcli.fitting.final import REFIT_TOLERANCE
 from enetcli.fitting.grid import AutomaticLambdas, Grid
 from enetcli.fitting.interactions.search import found_terms
 from enetcli.fitting.recipe import Recipe
-from enetcli.fitting.selection import likeliest, select, smoothest_best, summarise
+from enetcli.fitting.selection import best_gamma, greatest_best, likeliest, select, summarise
 from enetcli.rows.folds import Folding, assign_folds, fold_tables
 from enetcli.rows.given_folds import id_columns
 from enetcli.rows.planning import make_search
@@ -141,7 +141,7 @@ def check_selection(findings: Findings, subject: Subject, foldings: list[Folding
     if run.declared_spec.tunes_smoothing:
         smoothing = run.read(artifacts.SMOOTHING)
         with run.reading(artifacts.SMOOTHING):
-            best = smoothest_best(smoothing["candidates"], smoothing["losses"], search.loss)
+            best = greatest_best(smoothing["candidates"], smoothing["losses"], search.loss)
         findings.values(f"{artifacts.SMOOTHING} value", smoothing["value"], best, 0.0)
     stored, summary = run.table(FOLD_LOSSES), run.table(SUMMARY)
     pairs, before = summary.select(["alpha", "lambda"]), len(findings.differences)
@@ -161,6 +161,10 @@ def check_selection(findings: Findings, subject: Subject, foldings: list[Folding
     mean, se = summarise(list(zip(loss, weight[:, :, 0], strict=True)))
     findings.table(SUMMARY, summary, pa.table({"mean": mean, "se": se}), DERIVED, {"se": NEAR_ZERO * np.abs(mean)})
     selection = select(pairs["alpha"].to_numpy(), pairs["lambda"].to_numpy(), mean, se, search.loss, search.rule)
+    if relax := run.spec.tuning.relax:
+        by_gamma = run.read(SELECTION).get("by_gamma") or []
+        own = [pair for pair in by_gamma if pair["gamma"] == best_gamma(by_gamma, search.loss)]
+        findings.values(f"{SELECTION} by_gamma", own, [{"gamma": relax[0], **selection["best"]}], DERIVED)
     if run.manifest("cv")["format"] == 1 and selection["tied"] == 1:
         selection["tie_break"] = None
     findings.keys(SELECTION, run.read(SELECTION), {**selection, "folds": len(expected)}, DERIVED)

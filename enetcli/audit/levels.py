@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 from enetcli.audit import base_rate, design, monitoring, nested, numbers, stored_models
 from enetcli.audit.findings import Findings
-from enetcli.audit.optimal import Objective, check_optimal
+from enetcli.audit.optimal import Objective, check_optimal, check_relaxed
 from enetcli.audit.rereading import reread
 from enetcli.audit.subject import REORDERED, Subject
 from enetcli.fitting.interactions.search import plan_like
@@ -12,7 +12,7 @@ from enetcli.fitting.learn import outline
 from enetcli.fitting.recipe import Recipe
 from enetcli.fitting.rows import TrainingSets
 from enetcli.rows.folds import Folding
-from enetcli.runs.artifacts import FOLD_MODELS, MODEL
+from enetcli.runs.artifacts import FIT, FOLD_MODELS, MODEL
 from enetcli.runs.inputs import Inputs
 from enetcli.runs.run import Run
 from enetcli.terms.model import Model
@@ -77,7 +77,10 @@ def _check_without_fits(
 
 def _optimal_level(findings: Findings, subject: Subject, objective: Objective) -> Findings:
     with findings.reading(MODEL):
-        violation = check_optimal(findings, objective, subject.model, *subject.run.pair)
+        if objective.recipe.plan.relax == (1,):
+            violation = check_optimal(findings, objective, subject.model, *subject.run.pair)
+        else:
+            violation = check_relaxed(findings, objective, subject.model, subject.run.read(FIT).get("blended_from", []))
         findings.largest = 0.0 if findings.differences else violation
     return findings
 

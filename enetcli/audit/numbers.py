@@ -66,7 +66,7 @@ def _check_loosely(findings: Findings, run: Run, artifact: TableFile, table: pa.
     keys = list(stored.keys() & fresh.keys() if artifact == COEFFICIENT_PATHS else stored.keys() | fresh.keys())
     old, new = (np.array([values.get(key, 0.0) for key in keys]) for values in (stored, fresh))
     size = float(distance(old, new, np.abs(new).max(initial=0)).max(initial=0))
-    if size <= rtol or (alpha < 1 and lambda_ > 0):
+    if size <= rtol or (alpha < 1 and lambda_ > 0 and min(run.spec.tuning.relax or [1]) == 1):
         findings.judge(artifact, "its standardised coefficients are not those of a fresh fit", size, rtol)
     else:
         findings.notes.append(f"{artifact} differs by {size:.1e}, as it may: with no ridge part it is not unique.")
@@ -82,7 +82,10 @@ def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol
     run, dataset, is_same = subject.run, subject.development, subject.is_same_arithmetic
     search = replace(make_search(run.spec), loss=losses_in(run.manifest("cv")["format"])[run.spec.tuning.loss])
     repeats = [folding.sets for folding in foldings]
-    result = cross_validate(dataset.rows, dataset.plan, repeats, search)
+    every_gamma = tuple(sorted(run.declared_spec.tuning.relax or [1.0], reverse=True))
+    result = cross_validate(
+        dataset.rows, replace(dataset.plan, relax=every_gamma), repeats, search, *dataset.plan.relax
+    )
     # The design level tied the stored pair to the stored losses. In a near tie, rounding could pick its neighbour here.
     stage = CvStage(dataset, foldings, result, result.grid.nearest(*run.pair))
     wide_rtol = loss_rtol = rtol
@@ -129,6 +132,10 @@ def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol
         findings.values(
             CV_DIAGNOSTICS, diagnostics, stage.diagnostics(diagnostics["repeated_customers"]), wide_rtol, 1.0
         )
+    if run.spec.tuning.relax:
+        sides = run.read(SELECTION).get("by_gamma", []), result.by_gamma
+        means = [[[pair["gamma"], pair["mean"]] for pair in by_gamma] for by_gamma in sides]
+        findings.values(f"{SELECTION} by_gamma", means[0], means[1], loss_rtol)
     selection = dict(stage.selection())
     findings.keys(SELECTION, run.read(SELECTION), {"found_folds": selection.get("found_folds")}, 0.0)
     if is_same:

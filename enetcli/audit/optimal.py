@@ -10,12 +10,12 @@ and a smooth term adds (P beta)_j / s_j to g_j. The solver takes no part in this
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from enetcli.arrays import Floats
+from enetcli.arrays import Bools, Floats
 from enetcli.audit.findings import Findings
 from enetcli.audit.gradient import ROUNDING, ColumnSums, column_sums, intercept_only
 from enetcli.fitting.final import REFIT_TOLERANCE
@@ -116,11 +116,13 @@ def _group_slope(b: Floats, slope: Floats, lower: Floats, upper: Floats, strengt
     return pull * min(1.0, strength / (float(np.linalg.norm(pull)) or 1.0))
 
 
-def check_optimal(findings: Findings, objective: Objective, model: Model, alpha: float, lambda_: float) -> float:
-    """Return the largest violation, beyond what rounding can explain, as a share of G."""
+def check_optimal(
+    findings: Findings, objective: Objective, model: Model, alpha: float, lambda_: float, support: Bools | bool = True
+) -> float:
+    """Return the largest violation, beyond what rounding can explain, as a share of G. Only the `support` is free."""
     _check_moments(findings, objective)
     recipe, plan = objective.recipe, objective.recipe.plan
-    scale, (lower, upper) = recipe.scale, recipe.bounds
+    scale, (lower, upper) = recipe.scale, (np.where(support, bound, 0.0) for bound in recipe.bounds)
     beta, sums = recipe.coefficients_of(model), objective.sums(model)
     for column in np.flatnonzero((beta < lower) | (beta > upper)).tolist():
         findings.fail(objective.column_name(column), f"its coefficient, {beta[column]}, is outside its bounds")
@@ -150,3 +152,22 @@ def check_optimal(findings: Findings, objective: Objective, model: Model, alpha:
             float(violations[worst]),
         )
     return max(0.0, float(violations[worst]))
+
+
+def check_relaxed(findings: Findings, objective: Objective, model: Model, ends: list[list[float]]) -> float:
+    """Check that a model blends the penalised optimum with the unpenalised optimum on that one's columns."""
+    recipe, (gamma,) = objective.recipe, objective.recipe.plan.relax
+    if [len(end) for end in ends] != 2 * [1 + len(recipe.mean)]:
+        findings.fail("blended_from", "it does not hold two models of the development rows' columns")
+        return 0.0
+    both, own = np.array(ends), np.append(model.intercept, recipe.coefficients_of(model))
+    sizes = np.abs(both) @ np.append(1.0, np.abs(recipe.mean) + recipe.spread)
+    gap = np.abs(own - np.array([gamma, 1 - gamma]) @ both) @ np.append(1.0, np.abs(recipe.mean) + recipe.spread)
+    if gap > AT_BOUND * sizes.sum():
+        findings.fail("blended_from", f"the model is not these two, blended at gamma {gamma:g}")
+    penalised, unpenalised = (replace(model, intercept=end[0], parts=recipe.parts(end[1:])) for end in both)
+    support = (both[0, 1:] != 0) | (recipe.penalty_factor == 0)
+    return max(
+        check_optimal(findings, objective, penalised, model.alpha, model.lambda_),
+        check_optimal(findings, objective, unpenalised, model.alpha, 0.0, support),
+    )

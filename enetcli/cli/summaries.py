@@ -29,7 +29,8 @@ def _reason(result: Result) -> str:
     edge = (
         " The best is the grid's smallest lambda; a lower min_ratio would go further." if result["at_grid_edge"] else ""
     )
-    return f"Selected alpha {result['alpha']:g}, lambda {figure(result['lambda'])}: {why}.{tie}{edge}"
+    gamma = f", gamma {result['gamma']:g}" if "gamma" in result else ""
+    return f"Selected alpha {result['alpha']:g}, lambda {figure(result['lambda'])}{gamma}: {why}.{tie}{edge}"
 
 
 def cv(result: Result) -> str:
@@ -108,6 +109,8 @@ def refit(result: Result) -> str:
         f"{result['nonzero']:,} of {result['columns']:,} coefficients are not zero; "
         f"the optimality residual is {result['kkt']:.1e}."
     )
+    if "gamma" in result:
+        fitted += f"\nIt is relaxed, at gamma {result['gamma']:g}."
     if "balance" in result:
         fitted += (
             f"\nBalance: predictions are multiplied by {result['balance']:.6g}, so that their total is the actual one."

@@ -1,6 +1,7 @@
 """`cv`: score every candidate on the same folds, and select one."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from enetcli.api_types import DataLike, Result, StrPath
@@ -73,7 +74,9 @@ def _tune(run: Run, dataset: Dataset, inputs: Inputs) -> tuple[list[Output], Loo
     stage = CvStage(dataset, foldings, result, result.selected)
     outputs += stage.outputs(repeated)
     if spec.tuning.nested:
-        summaries = inner_summaries(dataset.rows, dataset.plan, repeats, search, result.parts[0][0])
+        summaries = inner_summaries(
+            dataset.rows, replace(dataset.plan, relax=(result.gamma,)), repeats, search, result.parts[0][0]
+        )
         inner = inner_table(foldings, result.grid, summaries)
         outputs += [
             NESTED_SUMMARY.holding(inner),

@@ -1,8 +1,9 @@
 """Cross-validation: fit and score every candidate on every fold, and select one."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
+from typing import cast
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from enetcli.fitting.paths import Paths, fit
 from enetcli.fitting.plan import Plan
 from enetcli.fitting.rows import Rows, TrainingSets
 from enetcli.fitting.scoring import Scores, score
-from enetcli.fitting.selection import Selection, select, summarise
+from enetcli.fitting.selection import RelaxedPair, Selection, best_gamma, select, summarise
 from enetcli.notices import progress
 
 
@@ -34,6 +35,10 @@ class CrossValidation:
     se: Floats
     selection: Selection
     failures: list[str]
+    gamma: float
+    """That of all the above."""
+    by_gamma: list[RelaxedPair]
+    """The best pair at each gamma that has one."""
 
     @property
     def grid(self) -> Grid:
@@ -73,15 +78,32 @@ def fit_each(
     return parts
 
 
-def cross_validate(rows: Rows, plan: Plan, repeats: Sequence[TrainingSets], search: Search) -> CrossValidation:
-    parts = fit_each(rows, plan, repeats, search)
+def _at_gamma(fitted: list[list[Paths]], gamma: float, search: Search) -> CrossValidation | list[str]:
+    """Return the result, or the reasons why no candidate has one."""
+    parts = [[paths.relaxed(gamma) for paths in repeat] for repeat in fitted]
     scores = [Scores.joined([score(paths, search.loss) for paths in repeat]) for repeat in parts]
     mean, se = summarise([(repeat.losses, repeat.weights) for repeat in scores])
     failures = next((repeat.failures for repeat in scores if repeat.failures), [])
     if np.isnan(mean).all():
+        return failures
+    grid = parts[0][0].grid
+    selection = select(grid.alphas, grid.lambdas, mean, se, search.loss, search.rule)
+    return CrossValidation(parts, scores, mean, se, selection, failures, gamma, [])
+
+
+def cross_validate(
+    rows: Rows, plan: Plan, repeats: Sequence[TrainingSets], search: Search, gamma: float | None = None
+) -> CrossValidation:
+    """Return the result at the plan's best gamma, or else at the one that is named."""
+    fitted, results, failures = fit_each(rows, plan, repeats, search), dict[float, CrossValidation](), list[str]()
+    for each in plan.relax:
+        if isinstance(result := _at_gamma(fitted, each, search), CrossValidation):
+            results[each] = result
+        else:
+            failures = result
+    if not results:
         raise UnfinishedError(
             "\n".join(["No candidate could be scored on every fold, so none can be selected.", *failures])
         )
-    grid = parts[0][0].grid
-    selection = select(grid.alphas, grid.lambdas, mean, se, search.loss, search.rule)
-    return CrossValidation(parts, scores, mean, se, selection, failures)
+    by_gamma = [cast(RelaxedPair, {"gamma": each, **result.selection["best"]}) for each, result in results.items()]
+    return replace(results[gamma if gamma in results else best_gamma(by_gamma, search.loss)], by_gamma=by_gamma)

@@ -30,6 +30,8 @@ class FinalFit:
     gradient_scale: float
     null_intercept: float
     """That of the model with no terms, which the share of deviance explained is measured against."""
+    blended_from: list[Model]
+    """For a gamma below 1, the penalised model and the unpenalised one."""
 
 
 def _cell_weights(batch: Batch, term: Term) -> Floats:
@@ -55,7 +57,8 @@ def fit_final(rows: Rows, plan: Plan, alpha: float, lambda_: float) -> FinalFit:
     tolerance = min(REFIT_TOLERANCE, plan.tolerance)
     with progress("Fitting") as show:
         strict = replace(plan, tolerance=AIM * tolerance)
-        paths = fit(rows, strict, TrainingSets.whole(rows), [(alpha, [lambda_])], show)
+        penalised = fit(rows, strict, TrainingSets.whole(rows), [(alpha, [lambda_])], show)
+    paths = penalised.relaxed(*plan.relax)
     (_, why), (kkt,) = paths.divergence(0), paths.kkt(0)
     if why is not None:
         raise UnfinishedError(f"On the development rows, {why}.\n{DIVERGENCE_REMEDY}")
@@ -67,4 +70,5 @@ def fit_final(rows: Rows, plan: Plan, alpha: float, lambda_: float) -> FinalFit:
     model, position = paths.model(0, 0), {name: k for k, name in enumerate(plan.predictor_names)}
     terms = sorted(_with_weights(rows, model.terms), key=lambda fitted: position.get(fitted.term.name, len(position)))
     model = with_controls_held(rows, plan, replace(model, parts=terms))
-    return FinalFit(model, paths.recipes[0], float(kkt), paths.scales.reference, paths.lone_intercept(0))
+    ends = [penalised.relaxed(gamma).model(0, 0) for gamma in (1, 0) if penalised.unpenalised]
+    return FinalFit(model, paths.recipes[0], float(kkt), paths.scales.reference, paths.lone_intercept(0), ends)

@@ -54,7 +54,8 @@ def _summaries(rows: Rows, plan: Plan, sets: TrainingSets, search: Search, like:
     pairs, scored = _pairs(sets), dict[tuple[int, int], tuple[Floats, float]]()
     for start in range(0, len(pairs), SETS_AT_ONCE):
         waiting = pairs[start : start + SETS_AT_ONCE]
-        for paths in fit_each(rows, plan, [_without_both(sets, waiting)], search, like)[0]:
+        for penalised in fit_each(rows, plan, [_without_both(sets, waiting)], search, like)[0]:
+            paths = penalised.relaxed(*plan.relax)
             fitted, waiting = waiting[: len(paths.sets)], waiting[len(paths.sets) :]
             for ordered in (fitted, [(second, first) for first, second in fitted]):
                 validated = replace(paths.sets, validates_on=sets.validates_on[[inner for _, inner in ordered]])

@@ -19,6 +19,7 @@ from enetcli.solver.design import Design, predictors, take_rows, weighted_rows
 from enetcli.solver.fits import LambdaPath, fit_paths
 from enetcli.solver.null import Scales, curvature_scale, fit_null, gradient_scales
 from enetcli.solver.problem import Problem
+from enetcli.solver.relaxing import blended, unpenalised_paths
 from enetcli.solver.sweeps import Block
 from enetcli.terms.model import INTERCEPT, Model
 
@@ -78,6 +79,15 @@ class Paths:
     null_points: list[Floats]
     solved: list[list[LambdaPath]]
     """[training set][alpha]"""
+    unpenalised: list[list[LambdaPath]]
+    """The same with no penalty on each solution's columns; empty unless the plan has a gamma below 1."""
+
+    def relaxed(self, gamma: float) -> "Paths":
+        if gamma == 1:
+            return self
+        pairs = zip(self.solved, self.unpenalised, strict=True)
+        solved = [[blended(*both, gamma) for both in zip(*pair, strict=True)] for pair in pairs]
+        return replace(self, solved=solved, unpenalised=[])
 
     def kkt(self, training_set: int) -> Floats:
         """Return each candidate's optimality residual."""
@@ -185,6 +195,7 @@ def fit(
 
     settled = like and (like.grid, like.scales)
     null_points, solved = list[Floats](), list[list[LambdaPath]]()
+    unpenalised: list[list[LambdaPath]] = []
     for first in range(0, len(sets), sets_at_once):
         chosen = range(first, min(first + sets_at_once, len(sets)))
         numbers = list(chosen) if settled or whole in chosen else [*chosen, whole]
@@ -204,5 +215,9 @@ def fit(
         if not null_only:
             report_part = partial(_report_part, report, chosen, len(sets))
             solved += fit_paths(design, nulls, settled[0].by_alpha, settled[1], plan.tolerance, report_part)
+            if min(plan.relax) < 1:
+                unpenalised += unpenalised_paths(design, nulls, solved[first:], settled[1], plan.tolerance)
     assert settled
-    return Paths(rows, plan, sets, *settled, recipes[: len(sets)], layout, blocks, design, null_points, solved)
+    return Paths(
+        rows, plan, sets, *settled, recipes[: len(sets)], layout, blocks, design, null_points, solved, unpenalised
+    )

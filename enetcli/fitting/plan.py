@@ -119,6 +119,8 @@ class Plan:
     """Each control's column, with the value that it is priced at, or None for its average effect."""
     smoothing: float = 1.0
     """The strength of the penalty on the smooth terms' second differences. Lambda does not scale it."""
+    relax: tuple[float, ...] = (1.0,)
+    """The gammas of a relaxed fit, falling; 1 is the penalised fit. A final fit needs just one."""
     interaction_search: DeclaredSearch | None = None
     """`fit` takes no notice of it. `interactions/` turns it into terms first."""
 

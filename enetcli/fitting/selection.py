@@ -25,6 +25,10 @@ class ScoredPair(Pair):
     se: float
 
 
+class RelaxedPair(ScoredPair):
+    gamma: float
+
+
 class Selection(ScoredPair):
     """The selected candidate, and how it stands among the others."""
 
@@ -56,10 +60,14 @@ class ChosenSmoothing(TypedDict):
     losses: list[float | None]
 
 
-def smoothest_best(candidates: list[float], losses: list[float | None], loss: Loss) -> float:
-    """Return the strength with the best loss; of tied ones, or if none has a loss, the greatest."""
+def greatest_best(candidates: list[float], losses: list[float | None], loss: Loss) -> float:
+    """Return the candidate with the best loss; of tied ones, or if none has a loss, the greatest."""
     badness = np.nan_to_num(np.array(losses, float) * (-1 if loss.is_higher_better else 1), nan=np.finfo(float).max / 2)
     return candidates[_least(np.zeros(len(candidates)), np.array(candidates), badness)[0]]
+
+
+def best_gamma(by_gamma: list[RelaxedPair], loss: Loss) -> float:
+    return greatest_best([pair["gamma"] for pair in by_gamma], [pair["mean"] for pair in by_gamma], loss)
 
 
 def likeliest(candidates: list[float], log_likelihoods: list[float | None]) -> float | None:

@@ -69,7 +69,7 @@ def _log_likelihood(likelihood: Likelihood, parameter: Parameter, sample: Floats
 def choose_parameter(dataset: Dataset, foldings: list[Folding], parameter: Parameter) -> ChosenParameter:
     """Cross-validate on the first repeat's folds, and judge each candidate on the selected pair's predictions."""
     pilot, workers = with_parameter(dataset, parameter.key, parameter.example), dataset.workers
-    result = cross_validate(pilot.rows, pilot.plan, [foldings[0].sets], make_search(pilot.spec))
+    result = cross_validate(pilot.rows, replace(pilot.plan, relax=(1.0,)), [foldings[0].sets], make_search(pilot.spec))
     counts = np.sum(workers.map(_counts, [(shard,) for shard in dataset.shards]), axis=0)
     shares = np.minimum(1.0, MOST_ROWS / np.maximum(counts, 1))
     pairs = zip(dataset.shards, result.validation_etas(0, result.selected), strict=True)

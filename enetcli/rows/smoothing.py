@@ -7,7 +7,7 @@ import numpy as np
 
 from enetcli.fitting.crossval import cross_validate, fit_each
 from enetcli.fitting.scoring import Scores, score
-from enetcli.fitting.selection import ChosenSmoothing, smoothest_best, summarise
+from enetcli.fitting.selection import ChosenSmoothing, greatest_best, summarise
 from enetcli.rows.folds import Folding
 from enetcli.rows.load import Dataset
 from enetcli.rows.parameter import with_parameter
@@ -23,7 +23,7 @@ def choose_smoothing(dataset: Dataset, foldings: list[Folding]) -> ChosenSmoothi
     eta = likelihood.eta_of(np.array([totals.events.sum() / totals.weight.sum()]))
     middle = round(math.log10(likelihood.expected_curvature(eta)[0]))
     usual, *candidates = (float(f"1e{middle + decade}") for decade in (USUAL_DECADE, *DECADES))
-    search = make_search(dataset.spec)
+    dataset, search = replace(dataset, plan=replace(dataset.plan, relax=(1.0,))), make_search(dataset.spec)
     selection = cross_validate(dataset.rows, with_parameter(dataset, "smoothing", usual).plan, [sets], search).selection
     search, losses = replace(search, candidates=[(selection["alpha"], [selection["lambda"]])]), list[float | None]()
     for strength in candidates:
@@ -31,4 +31,4 @@ def choose_smoothing(dataset: Dataset, foldings: list[Folding]) -> ChosenSmoothi
         scores = Scores.joined([score(paths, search.loss) for paths in parts])
         (mean,), _ = summarise([(scores.losses, scores.weights)])
         losses.append(None if math.isnan(mean) else float(mean))
-    return ChosenSmoothing(value=smoothest_best(candidates, losses, search.loss), candidates=candidates, losses=losses)
+    return ChosenSmoothing(value=greatest_best(candidates, losses, search.loss), candidates=candidates, losses=losses)

@@ -196,6 +196,8 @@ class CvStage:
             "folds": len(self._sets),
             "term_folds": self._term_folds,
         }
+        if self.dataset.spec.tuning.relax:
+            record["gamma"], record["by_gamma"] = self.result.gamma, self.result.by_gamma
         if self.dataset.plan.interaction_search:
             record["found_folds"] = self._found_folds
         return record

@@ -8,7 +8,7 @@ from typing_extensions import TypedDict
 
 from enetcli.fitting.intervals import TailSums
 from enetcli.fitting.misfit import Misfit, Skill
-from enetcli.fitting.selection import Selection
+from enetcli.fitting.selection import RelaxedPair, Selection
 from enetcli.rows.customers import RepeatedCustomers
 from enetcli.rows.facts import CapFacts, RowFacts
 from enetcli.rows.schema import StoredReadings, StoredSchema
@@ -54,6 +54,8 @@ class SelectionRecord(Selection):
     folds: int
     term_folds: dict[str, int]
     found_folds: NotRequired[dict[str, int]]
+    gamma: NotRequired[float]
+    by_gamma: NotRequired[list[RelaxedPair]]
 
 
 class CvDiagnostics(TypedDict):
@@ -147,6 +149,8 @@ class FitRecord(Pair):
     gradient_scale: float
     columns: int
     nonzero: int
+    gamma: NotRequired[float]
+    blended_from: NotRequired[list[list[float]]]
     balance: NotRequired[float]
     found: NotRequired[list[str]]
     gates: list[Gate]

@@ -54,6 +54,9 @@ def fit_record(plan: Plan, final: FinalFit, gates: Sequence[Gate]) -> FitRecord:
         "nonzero": int(np.count_nonzero(coefficients)),
         "gates": list(gates),
     }
+    if final.blended_from:
+        record["gamma"] = plan.relax[0]
+        record["blended_from"] = [[end.intercept, *end.coefficients.tolist()] for end in final.blended_from]
     if plan.balance:
         record["balance"] = final.model.balance
     if plan.interaction_search:
@@ -82,4 +85,5 @@ def refit_result(run: Run, was_done: bool) -> Result:
     lineage = {} if run.has("cv") else {"parent": data["parent"], "drift": run.read(artifacts.DRIFT)}
     counts = {"rows": data["rows"], "test_rows": data["test_rows"]}
     verdict = {"passed": not missed(fit["gates"]), "attention": attention(run)}
+    fit.pop("blended_from", None)
     return {**run.stage_result("refit", was_done), **fit, **counts, **lineage, **verdict}

@@ -175,12 +175,16 @@ class Run:
 
     @cached_property
     def spec(self) -> Spec:
-        """The spec as the run's models follow it, with any parameter or smoothing that `cv` chose."""
+        """The spec as the run's models follow it, with any parameter, smoothing or gamma that `cv` chose."""
         spec = self.declared_spec
         if parameter := spec.model.automatic_parameter:
             if (value := self.read(PARAMETER)["value"]) not in parameter.candidates:
                 raise self.damaged(str(PARAMETER), f"{value} is not among the candidates")
             spec = spec.with_parameter(parameter.key, value)
+        if spec.tuning.relax and self.has("cv"):
+            if (gamma := self.read(SELECTION).get("gamma")) is None or gamma not in spec.tuning.relax:
+                raise self.damaged(str(SELECTION), f"its gamma, {gamma}, is not among the spec's")
+            spec = spec.with_gamma(gamma)
         if spec.tunes_smoothing:
             spec = spec.with_parameter("smoothing", self.read(SMOOTHING)["value"])
         if self.manifest(self.stages[0])["format"] > 1:

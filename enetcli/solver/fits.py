@@ -105,9 +105,7 @@ def fit_paths(
     ]
     tasks = []
     for null in nulls:
-        kkt_scale = null.problem.gradient_unit / scales.reference
-        stopping_scale = np.maximum(kkt_scale, 1 / scales.unit_reference)
-        shared = null.problem, null.point, null.hessian, null.loss_magnitude, kkt_scale, stopping_scale
+        shared = null.problem, null.point, null.hessian, null.loss_magnitude, *scales.for_problem(null.problem)
         for (alpha, _), stretches in zip(grid, by_alpha, strict=True):
             for strengths, tolerances, _ in stretches:
                 tasks.append(PathTask(*shared, alpha * strengths, (1 - alpha) * strengths, tolerances))

@@ -48,6 +48,11 @@ class Scales:
     unit_reference: float
     """The same for columns of unit variance, so that one vast column cannot loosen the others' fit."""
 
+    def for_problem(self, problem: Problem) -> tuple[Floats, Floats]:
+        """Return a lane's kkt scale and its stopping scale."""
+        kkt_scale = problem.gradient_unit / self.reference
+        return kkt_scale, np.maximum(kkt_scale, 1 / self.unit_reference)
+
 
 @np.errstate(all="ignore")
 def _fold_sums(block: Block, likelihood: Likelihood, folds: int) -> Floats:

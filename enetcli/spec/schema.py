@@ -345,6 +345,7 @@ class Tuning(Section):
     candidates: Annotated[tuple[AlphaWithLambdas, ...], v.NOT_EMPTY, v.OneOrMany()] | None = None
     loss: LossName = "deviance"
     select: Literal["best", "1se"] = "best"
+    relax: v.Alphas | None = None
     nested: bool = False
 
     @model_validator(mode="before")
@@ -421,6 +422,9 @@ class Spec(Section):
 
     def with_parameter(self, key: str, value: float) -> "Spec":
         return self.model_copy(update={"model": self.model.model_copy(update={key: value})})
+
+    def with_gamma(self, gamma: float) -> "Spec":
+        return self.model_copy(update={"tuning": self.tuning.model_copy(update={"relax": (gamma,)})})
 
     def with_read_version(self, version: int) -> "Spec":
         read = self.data.read.model_copy(update={"version": version})
