@@ -4,6 +4,7 @@ See Meinshausen (2007), "Relaxed lasso", and Hastie, Tibshirani and Tibshirani (
 lasso?". Solutions with the same columns share one fit.
 """
 
+import math
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from enetcli.solver.design import Design
 from enetcli.solver.fits import ZERO_TOLERANCES, LambdaPath
 from enetcli.solver.null import NullFit, Scales
 from enetcli.solver.path import PathTask, Solutions, solve_paths
+from enetcli.solver.problem import hessians_at
 from enetcli.solver.separation import runaway_column
 
 SUSPECT_MOVE = 3.0
@@ -47,9 +49,28 @@ def _task(null: NullFit, path: LambdaPath, step: int, scales: Scales, tolerance:
     return PathTask(held, path.point(step), *shared, none, none, np.array([tolerance]))
 
 
-def _solve(design: Design, tasks: list[PathTask]) -> list[_Fit]:
+def _with_later_hessians(design: Design, nulls: list[NullFit], solved: list[list[LambdaPath]]) -> list[NullFit]:
+    """Unpenalised fits lie nearer the end of a path than its start, so they take the Hessian from there."""
+    if nulls[0].hessian.rows is not None or design.likelihood.family.is_least_squares:
+        return nulls
+    ends = [by_alpha[-1].point(int(np.argmax(by_alpha[-1].nonzero * (by_alpha[-1].kkt < 1)))) for by_alpha in solved]
+    requests = [(null.problem, null.problem.point_on_features(end)[0]) for null, end in zip(nulls, ends, strict=True)]
+    return [replace(null, hessian=hessian) for null, hessian in zip(nulls, hessians_at(design, requests), strict=True)]
+
+
+def _from_neighbour(task: PathTask, neighbour: _Fit) -> PathTask:
+    """Start from another support's fit, if that is sound and has no column that this one lacks."""
+    problem, point = task.problem, neighbour.point
+    is_allowed = ((problem.lower <= point) & (point <= problem.upper)).all()
+    is_sound = neighbour.runaway is None and neighbour.kkt <= task.tolerances[0]
+    return replace(task, warm_start=point) if is_allowed and is_sound else task
+
+
+def _solve(design: Design, tasks: list[PathTask], neighbours: list[_Fit]) -> list[_Fit]:
+    """Each task starts at its penalised solution. `neighbours` has a fit close to each, or none at all."""
     fits, suspects = [], {}
-    for place, (task, result) in enumerate(zip(tasks, solve_paths(design, tasks), strict=True)):
+    started = list(map(_from_neighbour, tasks, neighbours)) or tasks
+    for place, (task, result) in enumerate(zip(tasks, solve_paths(design, started), strict=True)):
         fits.append(_Fit(result.solutions.point(0, len(task.warm_start)), float(result.solutions.kkt[0]), None))
         move = np.abs(fits[-1].point - task.warm_start) * np.maximum(1.0, task.problem.basis.inverse_scale)
         if design.likelihood.family.has_unreachable_targets and move.max() > SUSPECT_MOVE:
@@ -67,15 +88,17 @@ def unpenalised_paths(
 ) -> list[list[LambdaPath]]:
     """Return, in the form of `solved`, the fit of each solution's own columns with no lasso or ridge penalty."""
     relaxed = []
-    for null, by_alpha in zip(nulls, solved, strict=True):
+    for null, by_alpha in zip(_with_later_hessians(design, nulls, solved), solved, strict=True):
         keys = [[np.packbits(_support(path, k)).tobytes() for k in range(len(path.places))] for path in by_alpha]
-        # The weakest penalty that has a support gives it the nearest start.
         starts = {key: (path, k) for path, own in zip(by_alpha, keys, strict=True) for k, key in enumerate(own)}
         waiting, fits = list(starts), dict[bytes, _Fit]()
-        at_once = max(2 * LANES, len(nulls) * len(by_alpha))
-        for chosen in (waiting[first : first + at_once] for first in range(0, len(waiting), at_once)):
+        # Each lane takes a stretch of the supports in turn, since one's fit is close to the next one's.
+        rounds = math.ceil(len(waiting) / LANES)
+        for turn in range(rounds):
+            chosen = waiting[turn::rounds]
+            before = [fits[key] for key in waiting[turn - 1 :: rounds]] if turn else []
             tasks = [_task(null, *starts[key], scales, tolerance) for key in chosen]
-            fits.update(zip(chosen, _solve(design, tasks), strict=True))
+            fits.update(zip(chosen, _solve(design, tasks, before), strict=True))
         relaxed.append([_as_path(path, [fits[key] for key in own]) for path, own in zip(by_alpha, keys, strict=True)])
     return relaxed
 
