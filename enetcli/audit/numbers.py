@@ -20,6 +20,7 @@ from enetcli.fitting.nested import inner_summaries
 from enetcli.fitting.plan import Plan
 from enetcli.fitting.rows import Batch
 from enetcli.rows.folds import Folding
+from enetcli.rows.load import Dataset
 from enetcli.rows.parameter import choose_parameter, with_parameter
 from enetcli.rows.planning import make_search
 from enetcli.rows.smoothing import choose_smoothing
@@ -66,7 +67,7 @@ def _check_loosely(findings: Findings, run: Run, artifact: TableFile, table: pa.
     keys = list(stored.keys() & fresh.keys() if artifact == COEFFICIENT_PATHS else stored.keys() | fresh.keys())
     old, new = (np.array([values.get(key, 0.0) for key in keys]) for values in (stored, fresh))
     size = float(distance(old, new, np.abs(new).max(initial=0)).max(initial=0))
-    if size <= rtol or (alpha < 1 and lambda_ > 0 and min(run.spec.tuning.relax or [1]) == 1):
+    if size <= rtol or (alpha < 1 and lambda_ > 0 and run.spec.tuning.gammas == (1,)):
         findings.judge(artifact, "its standardised coefficients are not those of a fresh fit", size, rtol)
     else:
         findings.notes.append(f"{artifact} differs by {size:.1e}, as it may: with no ridge part it is not unique.")
@@ -78,14 +79,28 @@ def _not_derived(plan: Plan, model: Model) -> dict[str, object]:
     return {"smearing": model.smearing, "balance": model.balance, "interactions": found}
 
 
+def _check_chosen_settings(
+    findings: Findings, run: Run, dataset: Dataset, foldings: list[Folding], rtol: float
+) -> None:
+    """Repeat the trials by which `cv` chose the smoothing, and the power or theta."""
+    parameter = run.declared_spec.model.automatic_parameter
+    if run.declared_spec.tunes_smoothing:
+        before_choice = with_parameter(dataset, parameter.key, parameter.example) if parameter else dataset
+        trials = {**choose_smoothing(before_choice, foldings)}
+        del trials["value"]
+        findings.keys(artifacts.SMOOTHING, run.read(artifacts.SMOOTHING), trials, rtol)
+    if parameter:
+        profile = {**choose_parameter(dataset, foldings, parameter)}
+        del profile["value"]  # the design level derived it, and in a near tie rounding could pick its neighbour
+        findings.keys(artifacts.PARAMETER, run.read(artifacts.PARAMETER), profile, rtol, 1.0)
+
+
 def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol: float) -> None:
     run, dataset, is_same = subject.run, subject.development, subject.is_same_arithmetic
     search = replace(make_search(run.spec), loss=losses_in(run.manifest("cv")["format"])[run.spec.tuning.loss])
     repeats = [folding.sets for folding in foldings]
-    every_gamma = tuple(sorted(run.declared_spec.tuning.relax or [1.0], reverse=True))
-    result = cross_validate(
-        dataset.rows, replace(dataset.plan, relax=every_gamma), repeats, search, *dataset.plan.relax
-    )
+    with_every_gamma = replace(dataset.plan, relax=run.declared_spec.tuning.gammas)
+    result = cross_validate(dataset.rows, with_every_gamma, repeats, search, *dataset.plan.relax)
     # The design level tied the stored pair to the stored losses. In a near tie, rounding could pick its neighbour here.
     stage = CvStage(dataset, foldings, result, result.grid.nearest(*run.pair))
     wide_rtol = loss_rtol = rtol
@@ -99,16 +114,7 @@ def check_cv(findings: Findings, subject: Subject, foldings: list[Folding], rtol
         old, new = (_not_derived(dataset.plan, fold.model) for fold in (stored, fresh))
         findings.values(f"{artifacts.FOLD_MODELS} fold {stored.fold}", old, new, wide_rtol)
 
-    parameter = run.declared_spec.model.automatic_parameter
-    if run.declared_spec.tunes_smoothing:
-        before_choice = with_parameter(dataset, parameter.key, parameter.example) if parameter else dataset
-        trials = {**choose_smoothing(before_choice, foldings)}
-        del trials["value"]
-        findings.keys(artifacts.SMOOTHING, run.read(artifacts.SMOOTHING), trials, wide_rtol)
-    if parameter:
-        profile = {**choose_parameter(dataset, foldings, parameter)}
-        del profile["value"]  # the design level derived it, and in a near tie rounding could pick its neighbour
-        findings.keys(artifacts.PARAMETER, run.read(artifacts.PARAMETER), profile, wide_rtol, 1.0)
+    _check_chosen_settings(findings, run, dataset, foldings, wide_rtol)
     if run.spec.tuning.nested:
         summaries = inner_summaries(dataset.rows, dataset.plan, repeats, search, result.parts[0][0])
         inner = inner_table(foldings, result.grid, summaries).select(["mean", "se"])

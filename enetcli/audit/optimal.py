@@ -161,9 +161,9 @@ def check_relaxed(findings: Findings, objective: Objective, model: Model, ends: 
         findings.fail("blended_from", "it does not hold two models of the development rows' columns")
         return 0.0
     both, own = np.array(ends), np.append(model.intercept, recipe.coefficients_of(model))
-    sizes = np.abs(both) @ np.append(1.0, np.abs(recipe.mean) + recipe.spread)
-    gap = np.abs(own - np.array([gamma, 1 - gamma]) @ both) @ np.append(1.0, np.abs(recipe.mean) + recipe.spread)
-    if gap > AT_BOUND * sizes.sum():
+    column_sizes = np.append(1.0, np.abs(recipe.mean) + recipe.spread)
+    gap = np.abs(own - np.array([gamma, 1 - gamma]) @ both) @ column_sizes
+    if gap > AT_BOUND * (np.abs(both) @ column_sizes).sum():
         findings.fail("blended_from", f"the model is not these two, blended at gamma {gamma:g}")
     penalised, unpenalised = (replace(model, intercept=end[0], parts=recipe.parts(end[1:])) for end in both)
     support = (both[0, 1:] != 0) | (recipe.penalty_factor == 0)

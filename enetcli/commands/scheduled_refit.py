@@ -87,8 +87,10 @@ def _refuse_stale(parent: Run, dataset: Dataset, data_name: str) -> None:
         has_more_test_rows = facts["test_rows"] > before["test_rows"]
     else:
         has_more_test_rows = len(reserved) > len(inherited)
+    if not has_more_test_rows:
+        return
     old_share = overlap(row_sample(dataset)["sketch"], parent.read(ROW_SAMPLE)["sketch"]).held
-    if has_more_test_rows and old_share >= (1 if spec.data.id else MOSTLY_OLD):
+    if old_share >= (1 if spec.data.id else MOSTLY_OLD):
         raise InputError(
             f"{spec.where('test', 'where')}: the test rule reserves all the rows that {data_name} adds: "
             f"it has {facts['test_rows']:,} test rows against {before['test_rows']:,}, and no new development rows, "

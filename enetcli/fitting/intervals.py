@@ -94,9 +94,8 @@ def uncertainty(workers: Workers, assessor: Assessor, development: TailSums) -> 
             low, high = _skewed_interval(ratio, influence)
             low = max(low, 0.0) if (above >= 0).all() and (below >= 0).all() else low
             intervals[name] = [1 - high, 1 - low] if name == "deviance_explained" else [low, high]
-    ranks = list(assessor.rank_figures(rows.weight))
     if "actual_to_expected" in reasons:
-        reasons |= dict.fromkeys(ranks, reasons["actual_to_expected"])
+        reasons |= {loss.name: reasons["actual_to_expected"] for loss in assessor.rank_losses}
     else:
         intervals |= percentile_intervals(workers, rows, assessor.rank_figures)
     if squared := intervals.get("mse"):

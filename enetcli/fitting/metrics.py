@@ -55,13 +55,13 @@ class Assessor:
         self.rows = ScoredRows(*(array[self._ranking.order] for array in vars(rows).values()))
         self.by_row = row_figures(model, null_intercept, self.rows, losses)
         self._stacked = np.array(list(self.by_row.values()))
-        self._rank_losses = [
+        self.rank_losses = [
             loss for loss in losses if isinstance(loss, RankLoss) and loss.suits(model.likelihood.family)
         ]
 
     @np.errstate(all="ignore")
     def rank_figures(self, weight: Floats) -> dict[str, float]:
-        return {loss.name: loss.of_ranked(self._ranking, self.by_row["actual"], weight) for loss in self._rank_losses}
+        return {loss.name: loss.of_ranked(self._ranking, self.by_row["actual"], weight) for loss in self.rank_losses}
 
     @np.errstate(all="ignore")
     def figures(self, weight: Floats) -> dict[str, float]:

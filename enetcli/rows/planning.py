@@ -173,7 +173,7 @@ def make_plan(spec: Spec, predictors: Sequence[Sequence[str]], readings: Mapping
         bool(model.balance),
         controls,
         model.smoothing or 1.0,
-        tuple(sorted(spec.tuning.relax or [1.0], reverse=True)),
+        spec.tuning.gammas,
         search,
     )
 

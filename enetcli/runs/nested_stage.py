@@ -30,7 +30,8 @@ def inner_table(foldings: list[Folding], grid: Grid, summaries: list[dict[int, S
 
 def _outer_fold(repeat: int, fold: int | str, inner: pa.Table, losses: pa.Table, search: Search) -> NestedFold:
     is_own = (pc.field("repeat") == repeat) & (pc.field("fold") == fold)
-    alphas, lambdas, mean, se = (inner.filter(is_own)[name].to_numpy() for name in ("alpha", "lambda", "mean", "se"))
+    summary = inner.filter(is_own)
+    alphas, lambdas, mean, se = (summary[name].to_numpy() for name in ("alpha", "lambda", "mean", "se"))
     if np.isnan(mean).all():
         raise UnfinishedError(f"Within fold {fold}, no candidate could be scored.\nLeave out tuning.nested.")
     chosen = select(alphas, lambdas, mean, se, search.loss, search.rule)

@@ -13,7 +13,7 @@ from enetcli.runs.artifacts import METRICS
 from enetcli.runs.formats import LEDGER_FORMAT
 from enetcli.runs.ledger import Ledger, ledger_path, locked, nearby_ledgers
 from enetcli.runs.looks import mention, other_looks, predicts_as
-from enetcli.runs.records import LedgerVerdict, Look, OtherLook, ScoringNote
+from enetcli.runs.records import InputRecord, LedgerVerdict, Look, OtherLook, ScoringNote
 from enetcli.runs.reloading import stored_reserved
 from enetcli.runs.run import Run, now
 
@@ -38,10 +38,13 @@ def record_tuning(path: Path, look: Look) -> None:
     _note(path, look, from_key="usual")
 
 
+def _file_of_test_rows(run: Run) -> InputRecord:
+    return run.inputs.get("test") or run.inputs["data"]
+
+
 def _split_of(run: Run) -> str:
     """Return what runs have in common that reserve the same rows of one file."""
-    source = run.inputs.get("test") or run.inputs["data"]
-    return f"{source['sha256'][:16]}:{run.data_record['test_rows']}"
+    return f"{_file_of_test_rows(run)['sha256'][:16]}:{run.data_record['test_rows']}"
 
 
 def awaits_assessment(run: Run) -> bool:
@@ -53,7 +56,7 @@ class ScoredTestRows:
 
     def __init__(self, run: Run, scored_file: Path | None) -> None:
         self._run, self._counts = run, dict[int, int]()
-        home = (run.inputs.get("test") or run.inputs["data"]).get("path")
+        home = _file_of_test_rows(run).get("path")
         self._is_home = scored_file is not None and home is not None and scored_file.resolve() == Path(home).resolve()
         self._reserved = stored_reserved(run)
 
@@ -142,14 +145,11 @@ def ledgers_of(run: Run) -> list[Ledger]:
 def later_looks(run: Run, ledgers: list[Ledger]) -> list[OtherLook]:
     """Return the looks at a run's test rows that came after its assessment, as far as these ledgers know."""
     verdict = run.read(METRICS)["ledger"]
-    for home in ledgers:
-        for place, own in enumerate(home.looks[verdict["entries"] :][:1], verdict["entries"]):
-            is_own = (
-                predicts_as(own, verdict["predictions"]) if "predictions" in verdict else own["lambda"] == run.pair[1]
-            )
-            if is_own:
-                elsewhere = (look for ledger in ledgers if ledger is not home for look in ledger.looks)
-                later = [*home.looks[place + 1 :], *(look for look in elsewhere if look["time"] >= own["time"])]
-                known = {(look["run"], look["time"]) for look in verdict["earlier_looks"]}
-                return [look for look in other_looks(own, later) if (look["run"], look["time"]) not in known]
+    place, known = verdict["entries"], {(look["run"], look["time"]) for look in verdict["earlier_looks"]}
+    for home in (ledger for ledger in ledgers if 0 <= place < len(ledger.looks)):
+        own = home.looks[place]
+        if predicts_as(own, verdict["predictions"]) if "predictions" in verdict else own["lambda"] == run.pair[1]:
+            elsewhere = (look for ledger in ledgers if ledger is not home for look in ledger.looks)
+            later = [*home.looks[place + 1 :], *(look for look in elsewhere if look["time"] >= own["time"])]
+            return [look for look in other_looks(own, later) if (look["run"], look["time"]) not in known]
     return []

@@ -348,6 +348,11 @@ class Tuning(Section):
     relax: v.Alphas | None = None
     nested: bool = False
 
+    @property
+    def gammas(self) -> tuple[float, ...]:
+        """From the largest. Without `relax` there is only 1, the penalised fit."""
+        return tuple(sorted(self.relax or [1.0], reverse=True))
+
     @model_validator(mode="before")
     @classmethod
     def _cross_by_default(cls, raw: Any) -> Any:
